@@ -1,0 +1,1 @@
+"""The compiled mirror of the oracle."""

@@ -1,0 +1,1 @@
+"""Slow, literal and rigorous: exact rationals and enclosures at any precision."""

@@ -1,0 +1,1 @@
+"""Jobs in which the fast path proposes and the oracle certifies."""

@@ -1,0 +1,158 @@
+"""The communicating classes of a chain's live states, and what their graph alone decides."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from yaglom.models.entries import Entries, Indices, Mask, row_pieces
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """Classes are numbered so that every jump between two of them goes to the higher number.
+
+    `of` gives each state's class, and −1 for an absorbing state. `links` is the CSR graph of the classes.
+    """
+
+    entries: Entries
+    is_discrete: bool
+    of: Indices
+    links: Any
+
+    def __len__(self) -> int:
+        return int(self.links.shape[0])
+
+    @cached_property
+    def sizes(self) -> Indices:
+        return np.bincount(self.of[self.of >= 0], minlength=len(self))
+
+    @cached_property
+    def starts(self) -> Indices:
+        """Where each class begins in `order`, and last where they all end."""
+        return np.append(0, np.cumsum(self.sizes))
+
+    @cached_property
+    def order(self) -> Indices:
+        """The live states, class by class."""
+        return np.argsort(self.of, kind="stable")[len(self.of) - self.starts[-1] :]
+
+    def members(self, number: int) -> Indices:
+        return self.order[self.starts[number] : self.starts[number + 1]]
+
+    def holding(self, states: Indices | Mask) -> Mask:
+        """The classes that hold any of `states`."""
+        numbers = self.of[states]
+        return np.bincount(numbers[numbers >= 0], minlength=len(self)) > 0
+
+    def states_in(self, chosen: Mask) -> Indices:
+        return np.flatnonzero(np.append(chosen, False)[self.of])
+
+    @cached_property
+    def closed(self) -> Mask:
+        """The classes that nothing leaves, by a jump or by killing."""
+        absorbing = (self.of < 0).astype(np.float64)
+        leaving = self.entries.kill.nonzero
+        if absorbing.any():
+            leaving = leaving | (self.entries.jumps @ absorbing > 0)
+        return ~self.holding(leaving) & (np.diff(self.links.indptr) == 0)
+
+    @cached_property
+    def fleeting(self) -> Mask:
+        """The classes that are left at once: single states with no self-loop, in discrete time."""
+        return (self.sizes == 1) & ~self.holding(self.entries.stay.nonzero) & self.is_discrete
+
+    def downstream(self, seeds: Mask) -> Mask:
+        """The classes that `seeds` can reach, themselves included."""
+        return _reachable(self.links, seeds)
+
+    def upstream(self, seeds: Mask) -> Mask:
+        """The classes that can reach `seeds`, themselves included."""
+        return _reachable(self.links.T, seeds)
+
+    def phases(self, number: int) -> tuple[int, Indices]:
+        """A class's period, and the place of each member in its cycle."""
+        members = self.members(number)
+        if not self.is_discrete or len(members) == 1 or self.entries.stay.nonzero[members].any():
+            return 1, np.zeros(len(members), dtype=np.int64)
+        levels = np.full(len(self.of), -1)
+        levels[members] = self._levels(members)
+        period = 0
+        for jumps in self.entries.jumps_from(members):
+            inside = levels[jumps.targets] >= 0
+            period = np.gcd.reduce(levels[jumps.sources[inside]] + 1 - levels[jumps.targets[inside]], initial=period)
+            if period == 1:
+                break
+        return int(period), levels[members] % period
+
+    def period(self, number: int) -> int:
+        return self.phases(number)[0]
+
+    def _levels(self, members: Indices) -> Indices:
+        """The fewest jumps from the first member to each."""
+        jumps = self.entries.jumps
+        if not self.entries.is_dense:
+            return csgraph.dijkstra(jumps[members][:, members], indices=0, unweighted=True).astype(np.int64)
+        levels, queue = np.full(len(members), -1), [0]
+        levels[0] = 0
+        for member in queue:
+            if len(queue) == len(members):
+                break
+            found = np.flatnonzero((jumps[members[member], members] > 0) & (levels < 0))
+            levels[found] = levels[member] + 1
+            queue.extend(found.tolist())
+        return levels
+
+
+def find_classes(entries: Entries, absorbing: Mask, is_discrete: bool) -> Classes:
+    of = np.where(absorbing, -1, 0)
+    if absorbing.all() or (entries.is_dense and all(_spans(m, ~absorbing) for m in (entries.jumps, entries.jumps.T))):
+        count = int(not absorbing.all())
+        return Classes(entries, is_discrete, of, _no_links(count))
+    graph = _sparse_pattern(entries.jumps) if entries.is_dense else entries.jumps
+    _, components = csgraph.connected_components(graph, connection="strong")
+    # SciPy's algorithm (Pearce's) finishes a component after all that it reaches, so its numbers run against the jumps.
+    found, numbers = np.unique(-components[~absorbing], return_inverse=True)
+    if len(found) == 1:
+        return Classes(entries, is_discrete, of, _no_links(1))
+    of[~absorbing] = numbers
+    narrow = of.astype(np.int32)
+    sources, targets = np.repeat(narrow, np.diff(graph.indptr)), narrow[graph.indices]
+    crossing = (sources != targets) & (targets >= 0)
+    sources, targets = sources[crossing], targets[crossing]
+    if (sources > targets).any():
+        raise RuntimeError("this SciPy does not number strong components in topological order")
+    links = sparse.csr_array((np.ones(len(sources), dtype=bool), (sources, targets)), shape=(len(found), len(found)))
+    return Classes(entries, is_discrete, of, links)
+
+
+def _no_links(count: int) -> Any:
+    empty = np.zeros(0, dtype=np.int32)
+    return sparse.csr_array((empty.astype(bool), empty, np.zeros(count + 1, dtype=np.int32)), shape=(count, count))
+
+
+def _spans(matrix: np.ndarray, live: Mask) -> bool:
+    """Whether the first live state reaches every other. On a full matrix this reads only a few rows."""
+    stack = [int(np.argmax(live))]
+    unseen = live.copy()
+    unseen[stack[0]] = False
+    left = int(unseen.sum())
+    while stack and left:
+        found = np.flatnonzero((matrix[stack.pop()] > 0) & unseen)
+        unseen[found] = False
+        left -= len(found)
+        stack.extend(found.tolist())
+    return not left
+
+
+def _sparse_pattern(matrix: np.ndarray) -> Any:
+    return sparse.vstack([sparse.csr_array(matrix[piece] > 0) for piece in row_pieces(*matrix.shape)], format="csr")
+
+
+def _reachable(graph: Any, seeds: Mask) -> Mask:
+    if not graph.nnz or not seeds.any():
+        return seeds.copy()
+    return np.isfinite(csgraph.dijkstra(graph, indices=np.flatnonzero(seeds), unweighted=True, min_only=True))

@@ -1,0 +1,21 @@
+"""Limits on size. Past one of them, a job is refused before it starts."""
+
+from yaglom.models.errors import SizeError
+
+MAX_STATES = 10_000_000
+MAX_DENSE_STATES = 20_000
+MAX_TRANSITIONS = 100_000_000
+MAX_DECIMAL_EXPONENT = 5_000
+MAX_NUMBER_LENGTH = 10_000
+MAX_RESULT_ENTRIES = 50_000_000
+MAX_DIGITS = 100_000
+
+
+def refuse_above(limit: float, count: float, what: str) -> None:
+    """Raise `SizeError` if there are more than `limit` of `what`."""
+    if count > limit:
+        raise SizeError(f"{_spell(count)} {what} is past the limit of {_spell(limit)}")
+
+
+def _spell(count: float) -> str:
+    return f"{int(count):,}" if count < 10**18 else "more than 10^18"

@@ -1,0 +1,57 @@
+"""Floats with a separate binary exponent, for values past the float range."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from gmpy2 import mpq
+from numpy.typing import ArrayLike, NDArray
+
+from yaglom.models.rationals import Rational
+
+# Rationals within 2 to the ± this power become plain floats.
+_PLAIN_BITS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """The array `mantissa * 2**exponent`."""
+
+    mantissa: NDArray[np.float64]
+    exponent: NDArray[np.int64]
+
+    @classmethod
+    def from_floats(cls, values: ArrayLike) -> Self:
+        mantissa = np.asarray(values, dtype=np.float64)
+        return cls(mantissa, np.broadcast_to(np.int64(0), mantissa.shape))
+
+    @classmethod
+    def from_rationals(cls, values: NDArray[np.object_]) -> Self:
+        """Round each rational to 53 bits."""
+        exponent = np.array([x.numerator.bit_length() - x.denominator.bit_length() for x in values], dtype=np.int64)
+        exponent[np.abs(exponent) < _PLAIN_BITS] = 0
+        shifted = values.copy()
+        for index in np.flatnonzero(exponent):
+            shifted[index] /= mpq(2) ** int(exponent[index])
+        return cls(shifted.astype(np.float64), exponent)
+
+    def __getitem__(self, index: Any) -> "Scaled":
+        return Scaled(np.asarray(self.mantissa[index]), np.asarray(self.exponent[index]))
+
+    @property
+    def nonzero(self) -> NDArray[np.bool_]:
+        return self.mantissa != 0
+
+    def floats(self) -> NDArray[np.float64]:
+        """The nearest floats: 0 or inf outside their range."""
+        with np.errstate(over="ignore", under="ignore"):
+            return np.ldexp(self.mantissa, self.exponent.clip(-5000, 5000).astype(np.int32))
+
+    def rationals(self) -> list[Rational]:
+        pairs = zip(self.mantissa.ravel().tolist(), self.exponent.ravel().tolist(), strict=True)
+        return [mpq(mantissa) * mpq(2) ** exponent if exponent else mpq(mantissa) for mantissa, exponent in pairs]
+
+    def errors_from(self, values: NDArray[np.object_]) -> NDArray[np.float64]:
+        """The e for which the rationals `values` are these numbers times 1 + e."""
+        pairs = zip(values, self.rationals(), strict=True)
+        return np.array([float(value / rounded - 1) if rounded else 0.0 for value, rounded in pairs])
