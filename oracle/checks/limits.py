@@ -1,0 +1,9 @@
+"""Limits on the size of a check. Exact arithmetic past them would run for hours, so they are refused at once."""
+
+MAX_KERNEL_STATES = 300
+MAX_ARGUMENT_ENTRIES = 1_000_000
+MAX_COUNT = 100_000
+# The estimated size of all the numerators and denominators of one exact power or orbit.
+MAX_EXACT_BITS = 1_000_000_000
+# An unsettled check is run again at each of these precisions.
+PRECISIONS = (128, 512, 2048, 8192)

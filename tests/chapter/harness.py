@@ -1,0 +1,56 @@
+"""What each checkable label declares for its tests. Every module of `tests.chapter.cases` holds a list `CASES`."""
+
+import importlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gmpy2 import mpq
+from hypothesis.strategies import SearchStrategy
+
+from yaglom.oracle.balls import precision
+from yaglom.oracle.checks.registry import find
+
+Arguments = Mapping[str, Any]
+HAIR = mpq(1, 10**60)
+
+
+@dataclass(frozen=True)
+class Tight:
+    """An instance that holds with no slack in `claim`. With the changes in `past`, a `HAIR` away, it must not hold."""
+
+    claim: str
+    arguments: Arguments
+    past: Arguments | None = None
+
+
+@dataclass(frozen=True)
+class Cases:
+    """The tests of one label.
+
+    `strategy` draws arguments that meet the hypotheses. `breaks` gives, for each hypothesis, changes to `example`
+    that make it alone false; where logic forbids that, `inseparable` gives the reason. `never_tight` says why
+    `tight` is empty.
+    """
+
+    label: str
+    strategy: SearchStrategy
+    example: Arguments
+    breaks: Mapping[str, Arguments]
+    tight: Sequence[Tight] = ()
+    never_tight: str = ""
+    inseparable: Mapping[str, str] = field(default_factory=dict)
+    draws: int = 30
+
+
+def all_cases() -> list[Cases]:
+    topics = sorted(path.stem for path in (Path(__file__).parent / "cases").glob("*.py"))
+    return [cases for topic in topics for cases in importlib.import_module(f"tests.chapter.cases.{topic}").CASES]
+
+
+def conclusions_regardless(label: str, **arguments: Any) -> dict:
+    """The conclusions of a statement with its hypotheses ignored, which shows what a hypothesis is for."""
+    entry = find(label)
+    with precision(512):
+        return entry.build(**entry.door.read((), arguments)[0]).conclusions()
