@@ -1,0 +1,35 @@
+"""JSON text, decoded without losing a digit or a key."""
+
+import json
+from collections import Counter
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from yaglom.models.errors import InputError
+from yaglom.models.rationals import brief
+
+
+def decode_json(text: str) -> Any:
+    """The object in `text`. A number with a point or an exponent becomes a `Decimal`.
+
+    The standard parser is used because it names the line of a fault and can see a repeated key.
+    """
+    try:
+        return json.loads(text, parse_float=Decimal, object_pairs_hook=_without_repeats)
+    except InputError:
+        raise
+    except json.JSONDecodeError as error:
+        cut = "; is it truncated?" if error.pos >= len(text.rstrip()) or "Unterminated" in error.msg else ""
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise InputError(f"line {error.lineno}, column {error.colno}: not valid JSON ({cause}){cut}") from None
+    except (ValueError, InvalidOperation):
+        raise InputError("a JSON number has too many digits, or too large an exponent") from None
+    except RecursionError:
+        raise InputError("the JSON is nested too deeply") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        raise InputError(f"the key {brief(Counter(key for key, _ in pairs).most_common(1)[0][0])} appears twice")
+    return members

@@ -1,0 +1,97 @@
+"""Numbers as they stand in a text file: their exact values, and how finely they were printed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+from gmpy2 import mpq
+from numpy.typing import NDArray
+
+from yaglom.models.entries import Indices, Mask, Rationals
+from yaglom.models.errors import InputError
+from yaglom.models.labels import Labels
+from yaglom.models.rationals import ZERO, Rational, exact
+
+
+@dataclass(frozen=True, eq=False)
+class PrintedMatrix:
+    """Entries in parallel arrays. `lines` and `cells` say where each stands in the file; `cells` only in a table."""
+
+    states: Labels
+    sources: Indices
+    targets: Indices
+    texts: NDArray[np.object_]
+    values: Rationals
+    lines: Indices
+    cells: Indices | None = None
+
+    @classmethod
+    def read(
+        cls, states: Labels, sources: Any, targets: Any, texts: Any, lines: Any, cells: Indices | None = None
+    ) -> Self:
+        sources, targets, lines = (np.asarray(part, dtype=np.int64) for part in (sources, targets, lines))
+        values = read_values(texts, lambda slot: _place(lines, cells, slot), _printed_value)
+        return cls(states, sources, targets, np.asarray(texts, dtype=object), values, lines, cells)
+
+    def place(self, slot: int) -> str:
+        return _place(self.lines, self.cells, slot)
+
+    def transposed(self) -> Self:
+        return replace(self, sources=self.targets, targets=self.sources)
+
+    def select(self, slots: Indices | Mask) -> Self:
+        sources, targets, lines = self.sources[slots], self.targets[slots], self.lines[slots]
+        cells = None if self.cells is None else self.cells[slots]
+        return type(self)(self.states, sources, targets, self.texts[slots], self.values[slots], lines, cells)
+
+    def roundings(self, rows: Mask) -> Rationals:
+        """The print rounding of each of the chosen rows."""
+        slots = rows[self.sources]
+        totals = np.full(len(rows), ZERO, dtype=object)
+        np.add.at(totals, self.sources[slots], np.fromiter(map(print_rounding, self.texts[slots]), dtype=object))
+        return totals[rows]
+
+
+def read_values(given: Sequence[Any], place: Callable[[int], str], read: Callable[[Any], Rational]) -> Rationals:
+    """The exact value of each item. Files repeat their numbers, so each distinct one is read once."""
+    known = dict.fromkeys(given, ZERO)
+    for item in known:
+        try:
+            known[item] = read(item)
+        except InputError as error:
+            slot = next(slot for slot, other in enumerate(given) if other is item)
+            raise InputError(f"{place(slot)}: {error}") from None
+    return np.fromiter(map(known.__getitem__, given), dtype=object, count=len(given))
+
+
+def first_repeat(sources: Indices, targets: Indices, size: int) -> tuple[int, int] | None:
+    """The first two slots that hold the same pair of states."""
+    keys = sources * size + targets
+    order = np.argsort(keys, kind="stable")
+    repeats = np.flatnonzero(np.diff(keys[order]) == 0)
+    if not len(repeats):
+        return None
+    first = repeats[np.argmin(order[repeats + 1])]
+    return int(order[first]), int(order[first + 1])
+
+
+@lru_cache(maxsize=4096)
+def print_rounding(text: str) -> Rational:
+    """Half a unit in the last digit. Fractions, zeros and numbers of one significant digit count as exact."""
+    number = text.removesuffix("%").strip()
+    mantissa = number.lower().partition("e")[0]
+    digits = mantissa.replace(".", "") if "." in mantissa else mantissa.rstrip("0")
+    if "/" in number or len(digits.lstrip("+-0")) <= 1:
+        return ZERO
+    return mpq(10) ** int(Decimal(number).as_tuple().exponent) / (200 if text.endswith("%") else 2)
+
+
+def _printed_value(text: str) -> Rational:
+    return exact(text[:-1]) / 100 if text.endswith("%") else exact(text)
+
+
+def _place(lines: Indices, cells: Indices | None, slot: int) -> str:
+    return f"line {lines[slot]}" if cells is None else f"line {lines[slot]}, column {cells[slot]}"
