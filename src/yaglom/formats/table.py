@@ -72,6 +72,8 @@ def _respelled(
 
 def _check_decimal_mark(texts: NDArray[np.object_], place: Callable[[int], str]) -> None:
     commas, points = ([slot for slot, text in enumerate(texts) if mark in text] for mark in ",.")
+    for slot in sorted(set(commas) & set(points)):
+        raise InputError(f"{place(slot)}: {brief(texts[slot])} has a thousands separator; write numbers without them")
     if commas and points:
         raise InputError(
             f"{place(commas[0])}: {brief(texts[commas[0]])} has a comma, but {brief(texts[points[0]])} at "

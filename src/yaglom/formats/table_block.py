@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from yaglom.formats.table_cells import Record, looks_numeric
+from yaglom.formats.table_cells import Record, is_word, looks_numeric
 from yaglom.formats.wording import counted
 from yaglom.models.entries import Indices
 from yaglom.models.errors import InputError
@@ -53,6 +53,9 @@ def find_block(records: list[Record], separator: str) -> Block:
     rows = _aligned([header, *body] if header else body, has_header=header is not None)
     cells = np.array([row.cells for row in rows], dtype=object)
     used = np.flatnonzero((cells != "").any(axis=0))
+    entries = cells[1 if header else 0 :]
+    if all(map(is_word, entries[:, used[-1]])) and not any(map(is_word, entries[:, used[0]])):
+        used = np.roll(used, 1)  # The row labels stand last.
     kept = {row.line for row in rows}
     lost_row = any(len(record.cells) >= width > 1 and record.line not in kept for record in records)
     return Block(
@@ -90,7 +93,8 @@ def _opens_block(record: Record, width: int) -> bool:
 def _find_header(above: list[Record], numeric: list[Record], first: Record, separator: str) -> Record | None:
     """The record of column labels, among those above the first row of numbers."""
     body = [record for record in numeric if record.line >= first.line]
-    row_labels = {record.filled[0].casefold() for record in body if not looks_numeric(record.filled[0])}
+    ends = (cell for record in body for cell in (record.filled[0], record.filled[-1]))
+    row_labels = {cell.casefold() for cell in ends if is_word(cell)}
 
     def shared(record: Record) -> int:
         return len(row_labels.intersection(map(str.casefold, record.cells)))
@@ -104,8 +108,8 @@ def _find_header(above: list[Record], numeric: list[Record], first: Record, sepa
     if header is None or shared(header) > 1 or (shared(header) and separator != " "):
         return header
     width, count = max(len(record.filled) for record in body), len(header.filled)
-    if len(body) > width or (len(body) == width and not looks_numeric(first.filled[0])):
-        # The block has a row to spare, which is a header of numbers, unless the cells line up under this one.
+    if len(body) > width or (len(body) == width and is_word(first.filled[0])):
+        # Either the block has a header of numbers and this is a title, or empty cells make its rows look short.
         return header if count >= len(body) and separator != " " else None
     fewest = min(len(body), width)
     return header if fewest <= count and (separator != " " or count <= width) else None
@@ -147,11 +151,9 @@ def _reach(record: Record) -> int:
 def _with_corner(top: Record, rest: list[Record], has_header: bool) -> Record:
     """R and space-separated files leave out the corner above the row labels; a "#" may add one."""
     width = _usual_width(rest)
-    if len(top.cells) == width - 1 and top.cells[0]:
-        row_labels = [row.cells[0] for row in rest]
-        if (has_header and len(top.filled) == len(rest)) or not set(top.filled).isdisjoint(row_labels):
-            is_header = has_header or set(top.filled) == set(row_labels)
-            return Record(top.line, ["", *top.cells]) if is_header else top
-    if has_header and len(top.cells) == width + 1 and not top.cells[0] and top.cells[-1]:
-        return Record(top.line, top.cells[1:]) if len(rest) == width else top
+    if len(top.cells) == width - 1 and top.cells[0] and len(top.filled) == len(rest):
+        if has_header or set(top.filled) == {row.cells[0] for row in rest}:
+            return Record(top.line, ["", *top.cells])
+    elif has_header and len(top.cells) - 1 == width == len(rest) and not top.cells[0] and top.cells[-1]:
+        return Record(top.line, top.cells[1:])
     return top

@@ -31,6 +31,10 @@ def looks_numeric(cell: str) -> bool:
     return cell in DASHES or _NUMBER.fullmatch(cell) is not None
 
 
+def is_word(cell: str) -> bool:
+    return bool(cell) and not looks_numeric(cell)
+
+
 def split_table(text: str) -> tuple[str, list[Record]]:
     """The separator, and every record with its cells stripped."""
     lines = text.split("\n")
@@ -51,7 +55,7 @@ def _numbers_found(sample: list[str], separator: str) -> int:
             numeric = [looks_numeric(cell) for cell in next(_records([line], separator)).filled]
         except InputError:
             continue
-        found += sum(numeric) if all(numeric[1:]) else 0
+        found += sum(numeric) if all(numeric[1:]) or all(numeric[:-1]) else 0
     return found
 
 

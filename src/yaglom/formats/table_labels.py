@@ -1,19 +1,20 @@
 """Telling a table's labels from its entries, and matching the two axes."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from yaglom.formats.table_block import Block
-from yaglom.formats.table_cells import looks_numeric
+from yaglom.formats.table_cells import is_word, looks_numeric
 from yaglom.formats.wording import counted
 from yaglom.models.errors import InputError
 from yaglom.models.labels import Labels
-from yaglom.models.rationals import brief
+from yaglom.models.rationals import brief, exact
 
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
+# Leading zeros mark a code, and three decimals may be thousands: such labels stay as they are written.
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})([.,]0{1,2}|[.,]0{4,30}|([.,]\d{1,30})?[eE]\+?\d\d?)?", re.ASCII)
 _TRANSITION_LIST_HEADERS = (["from", "to"], ["source", "target"])
 
 
@@ -34,19 +35,31 @@ def find_layout(block: Block) -> Layout:
         raise InputError(
             f"line {block.lines[0]}: this is a list of transitions, not a matrix; write it as yaglom-chain/1 JSON"
         )
-    if height == width + 1 and (block.has_words_on_top or _are_labels(across)):
-        return _one_axis(block, across, top=1)
-    if width == height + 1 and not block.has_words_on_top and _are_labels(down) and not _could_be_entries(down):
-        return _one_axis(block, down, top=0)
-    if height == width > 1 and _has_both_axes(block, across, down):
-        return _both_axes(block, across[1:], down[1:])
-    if height == width and not block.has_words_on_top:
+    header, labels = _names(across), _names(down)
+    if height == width + 1 and (block.has_words_on_top or _are_labels(header)) and not _mostly_words(down[1:]):
+        return _one_axis(block, header, top=1)
+    if width == height + 1 and not block.has_words_on_top and _are_labels(labels) and not _could_be_entries(labels):
+        return _one_axis(block, labels, top=0)
+    columns, rows = _names(across[1:]), _names(down[1:])
+    if height == width > 1 and _has_both_axes(block, columns, rows):
+        return _both_axes(block, columns, rows)
+    if height == width and not block.has_words_on_top and not (height > 1 and _mostly_words(down)):
         return Layout(0, 0, Labels(height), range(width), "without labels, so they are numbered from 0")
     raise _not_square(block, across, down)
 
 
-def _is_word(cell: str) -> bool:
-    return bool(cell) and not looks_numeric(cell)
+def _whole(cell: str) -> int | None:
+    """The whole number in a cell, however a spreadsheet or `numpy.savetxt` spells it."""
+    if not _PLAIN_NUMBER.fullmatch(cell):
+        return None
+    value = exact(cell.replace(",", "."))
+    return int(value) if value.denominator == 1 else None
+
+
+def _names(cells: list[str]) -> list[str]:
+    """The cells of an axis as labels: if all are whole numbers, in one spelling."""
+    numbers = [_whole(cell) for cell in cells]
+    return cells if None in numbers else [str(number) for number in numbers]
 
 
 def _are_labels(cells: list[str]) -> bool:
@@ -54,14 +67,14 @@ def _are_labels(cells: list[str]) -> bool:
     numbers = [cell for cell in cells if looks_numeric(cell) and not cell.isalpha()]
     if not all(_WHOLE.fullmatch(cell) for cell in numbers):
         return False
-    return any(map(_is_word, cells)) or (
+    return any(map(is_word, cells)) or (
         len(numbers) == len(cells) > 1 and all(int(a) < int(b) for a, b in pairwise(numbers))
     )
 
 
 def _could_be_entries(cells: list[str]) -> bool:
     """Such a first column could as well belong to a matrix that has lost its last row."""
-    return set(cells) <= {"0", "1"}
+    return set(cells) <= {"0", "1"} or (len(cells) == 2 and bool(_WHOLE.fullmatch(cells[0])) and int(cells[0]) < 0)
 
 
 def _is_counter(cells: list[str]) -> bool:
@@ -70,14 +83,14 @@ def _is_counter(cells: list[str]) -> bool:
     return any(cells == [f"{prefix}{first + k}" for k in range(len(cells))] for prefix, first in numberings)
 
 
-def _has_both_axes(block: Block, across: list[str], down: list[str]) -> bool:
-    corner, columns, rows = across[0], across[1:], down[1:]
+def _has_both_axes(block: Block, columns: list[str], rows: list[str]) -> bool:
+    corner = block.cells[0, 0]
     matching = sorted(columns) == sorted(rows) and len(set(rows)) == len(rows) and all(rows)
     if block.has_words_on_top:
         return matching or (_are_labels(rows) and not (corner and _could_be_entries(rows))) or _mostly_words(rows)
     if looks_numeric(corner):
         return False
-    if corner or any(map(_is_word, rows)):
+    if corner or any(map(is_word, rows)):
         return matching or (_are_labels(columns) and _are_labels(rows))
     if not matching:
         return _is_counter(columns) and _is_counter(rows) and len(rows) > 1
@@ -92,7 +105,7 @@ def _has_both_axes(block: Block, across: list[str], down: list[str]) -> bool:
 
 
 def _mostly_words(cells: list[str]) -> bool:
-    return 2 * sum(map(_is_word, cells)) > len(cells)
+    return 2 * sum(map(is_word, cells)) > len(cells)
 
 
 def _one_axis(block: Block, names: list[str], top: int) -> Layout:
@@ -126,13 +139,13 @@ def _both_axes(block: Block, columns: list[str], rows: list[str]) -> Layout:
 
 
 def _check_names(block: Block, names: list[str], in_header: bool, offset: int) -> None:
-    seen: Counter[str] = Counter()
+    seen = {""}
     for position, name in enumerate(names, offset):
-        seen[name] += 1
-        if not name or seen[name] > 1:
+        if name in seen:
             row, column = (0, position) if in_header else (position, 0)
             fault = f"the label {brief(name)} appears twice" if name else "a label is missing"
             raise InputError(f"line {block.lines[row]}, column {block.columns[column]}: {fault}")
+        seen.add(name)
 
 
 def _states(names: list[str]) -> Labels:
@@ -148,10 +161,14 @@ def _not_square(block: Block, across: list[str], down: list[str]) -> InputError:
         f"{counted(height, 'row')} of {counted(width, 'number')}"
     )
     if top and left:
-        for name in (name for name in across[1:] if name not in set(down[1:])):
-            return InputError(f"{message}: the column {brief(name)} has no row. Add one, or remove the column")
-        for name in (name for name in down[1:] if name not in set(across[1:])):
-            return InputError(f"{message}: the row {brief(name)} has no column")
+        columns, rows = set(across[1:]), set(down[1:])
+        for name in (name for name in across[1:] if name not in rows):
+            return InputError(f"{message}: the column {brief(name)} has no row. Add its row, or remove the column")
+        for name, line in zip(down[1:], block.lines[1:], strict=True):
+            if name not in columns:
+                return InputError(f"{message}: the row {brief(name)} on line {line} has no column")
+    if top and not any(down[1:]):
+        return InputError(f"{message}, and the column {brief(across[0])} is empty")
     if height < width:
         return InputError(f"{message}; is the file truncated? A row of empty cells needs a label or a 0")
     return InputError(message)
