@@ -78,6 +78,7 @@ def test_npy_refusals(refusal, contents, message):
         ({"data": [1.0]}, "do not make a csr matrix"),
         ({"shape": [10**12, 10**12]}, "past the limit"),
         ({"format": b"lil"}, "unknown"),
+        ({"data": np.ones(2, dtype=np.float16)}, "float16"),
         ({"format": b"coo"}, "lacks its array 'row'"),
     ],
 )

@@ -1,9 +1,12 @@
 from fractions import Fraction
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.formats.exact_rows import fractions, notes, table
-from yaglom.formats.printed import print_rounding
+from yaglom.formats.printed import print_rounding, read_values
+from yaglom.models.rationals import exact
 
 THIRDS = ".333,.333,.333\n.5,.25,.25\n.25,.25,.5"
 
@@ -20,6 +23,11 @@ THIRDS = ".333,.333,.333\n.5,.25,.25\n.25,.25,.5"
 )
 def test_print_rounding(text, rounding):
     assert print_rounding(text) == Fraction(rounding)
+
+
+@given(st.from_regex(r"[+-]?[0-9]{1,20}(\.[0-9]{0,20})?([eE][+-]?[0-9]{1,3})?", fullmatch=True))
+def test_decimals_are_read_exactly(text):
+    assert read_values([text], str, exact)[0] == Fraction(text)
 
 
 def test_a_defect_within_float_rounding_is_zero(read):

@@ -160,13 +160,13 @@ def _plain_label(label: Any) -> Any:
 
 
 def _positions(states: Labels, items: Sequence[tuple[Any, ...]], end: int, name: str) -> Indices:
-    known: dict[Hashable, int] = {}
-    positions = []
-    for number, item in enumerate(items):
-        label = _label(item[end], name, number) if type(item[end]) is tuple else item[end]
-        if (position := known.get(label)) is None:
-            position = known[label] = states.position(label, f"{name}[{number}]")
-        positions.append(position)
+    labels = [item[end] for item in items]
+    if tuple in set(map(type, labels)):
+        labels = [_label(label, name, number) for number, label in enumerate(labels)]
+    positions = list(map(states.find, labels))
+    if None in positions:
+        number = positions.index(None)
+        states.position(labels[number], f"{name}[{number}]")  # Raises the usual error for an unknown state.
     return np.array(positions, dtype=np.int64)
 
 
@@ -174,12 +174,14 @@ def _values(items: Sequence[tuple[Any, ...]], name: str) -> tuple[Rationals, Mas
     """The exact last element of each item, and which of them another program may have written from a float."""
     given = [item[-1] for item in items]
     place: Callable[[int], str] = f"{name}[{{}}]".format
-    for number, value in enumerate(given):
-        if isinstance(value, bool) or not isinstance(value, str | Decimal | int | float):
-            found = {type(None): "null", bool: "true or false"}.get(type(value), f"a {type(value).__name__}")
-            raise InputError(f"{place(number)}: the value must be a number or a string, not {found}")
-    is_float = np.array([isinstance(value, Decimal | float) for value in given], dtype=bool)
-    return read_values([value if type(value) is int else str(value) for value in given], place, exact), is_float
+    kinds = list(map(type, given))
+    for kind in dict.fromkeys(kinds):
+        if kind is bool or not issubclass(kind, str | Decimal | int | float):
+            found = {type(None): "null", bool: "true or false", dict: "an object"}.get(kind, f"a {kind.__name__}")
+            raise InputError(f"{place(kinds.index(kind))}: the value must be a number or a string, not {found}")
+    floats = {kind for kind in set(kinds) if issubclass(kind, Decimal | float)}
+    is_float = np.fromiter(map(floats.__contains__, kinds), dtype=bool, count=len(kinds))
+    return read_values(list(map(str, given)), place, exact), is_float
 
 
 def _vector(states: Labels, pairs: list[tuple[Any, Any]] | None, name: str) -> tuple[Rationals | None, Mask]:

@@ -18,7 +18,7 @@ def float_chain(matrix: Any, options: Options) -> Chain:
     """Floats have no printed digits, so no row is rounded, and `Chain` itself applies the other row rules."""
     options.refuse_rescaling("a binary matrix")
     kind = "SciPy sparse matrix" if sparse.issparse(matrix) else "NumPy array"
-    note = f"Read as a {kind} of {matrix.dtype} with {counted(matrix.shape[0], 'state')}, numbered from 0."
+    note = f"Read as a {kind} with {counted(matrix.shape[0], 'state')}, numbered from 0."
     if options.columns:
         matrix = matrix.T
     with np.errstate(over="ignore", invalid="ignore"):

@@ -99,7 +99,7 @@ def _read_indices(archive: zipfile.ZipFile, name: str, allowed: range, dimension
 
 
 def _read_sparse(archive: zipfile.ZipFile) -> Any:
-    layout = _read_part(archive, "format", "text", 0).astype(str).item()
+    layout = _read_part(archive, "format", "text", 0).tobytes().replace(b"\0", b"").decode("ascii", "replace")
     shape = tuple(_read_part(archive, "shape", "whole numbers", 1)[:3].tolist())
     _check_square(shape)
     size = shape[0]
@@ -107,6 +107,11 @@ def _read_sparse(archive: zipfile.ZipFile) -> Any:
     if layout not in ("csr", "csc", "bsr", "coo", "dia"):
         raise InputError(f"the sparse format {brief(layout)} is unknown")
     data = _read_part(archive, "data", "real numbers", {"bsr": 3, "dia": 2}.get(layout, 1))
+    if data.dtype.kind != "f":
+        # Repeated entries add up, which would wrap around in a narrow integer type.
+        data = data.astype(np.float64)
+    elif data.dtype == np.float16:
+        raise InputError("a sparse matrix cannot hold float16")
     if layout == "dia":
         parts: Any = (data, _read_indices(archive, "offsets", range(-size, size + 1)))
     elif layout != "coo":
@@ -116,11 +121,9 @@ def _read_sparse(archive: zipfile.ZipFile) -> Any:
     else:
         parts = (data, (_read_indices(archive, "row", range(size)), _read_indices(archive, "col", range(size))))
     try:
-        matrix = getattr(sparse, f"{layout}_array")(parts, shape=shape)
+        return getattr(sparse, f"{layout}_array")(parts, shape=shape).tocsr()
     except (ValueError, TypeError) as error:
         raise InputError(f"the arrays do not make a {layout} matrix: {error}") from None
-    # Repeated entries add up, which would wrap around in a narrow integer type.
-    return sparse.csr_array(matrix if data.dtype.kind == "f" else matrix.astype(np.float64))
 
 
 def _compressed_parts(archive: zipfile.ZipFile, data: np.ndarray, size: int) -> tuple[np.ndarray, ...]:

@@ -110,7 +110,7 @@ def _find_header(above: list[Record], numeric: list[Record], first: Record, sepa
     width, count = max(len(record.filled) for record in body), len(header.filled)
     if len(body) > width or (len(body) == width and is_word(first.filled[0])):
         # Either the block has a header of numbers and this is a title, or empty cells make its rows look short.
-        return header if count >= len(body) and separator != " " else None
+        return header if count >= min(width, len(body)) and separator != " " else None
     fewest = min(len(body), width)
     return header if fewest <= count and (separator != " " or count <= width) else None
 

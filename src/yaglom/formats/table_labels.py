@@ -38,9 +38,10 @@ def find_layout(block: Block) -> Layout:
     header, labels = _names(across), _names(down)
     if height == width + 1 and (block.has_words_on_top or _are_labels(header)) and not _mostly_words(down[1:]):
         return _one_axis(block, header, top=1)
-    if width == height + 1 and not block.has_words_on_top and _are_labels(labels) and not _could_be_entries(labels):
-        return _one_axis(block, labels, top=0)
     columns, rows = _names(across[1:]), _names(down[1:])
+    has_header = block.has_words_on_top or (is_word(across[0]) and _are_labels(columns) and set(rows) < set(columns))
+    if width == height + 1 and not has_header and _are_labels(labels) and not _could_be_entries(labels):
+        return _one_axis(block, labels, top=0)
     if height == width > 1 and _has_both_axes(block, columns, rows):
         return _both_axes(block, columns, rows)
     if height == width and not block.has_words_on_top and not (height > 1 and _mostly_words(down)):
@@ -121,7 +122,8 @@ def _both_axes(block: Block, columns: list[str], rows: list[str]) -> Layout:
     if set(columns).isdisjoint(rows) and len(rows) > 1:
         if _is_counter(rows) and _mostly_words(columns) and not _is_counter(columns):
             return Layout(1, 1, _states(columns), in_order, f"labelled by {header}; the first column counts the rows")
-        if _is_counter(columns) and (_mostly_words(rows) or _mostly_words(columns)):
+        # After a filled corner, "1, 2" could be the entries of a row in a matrix that has lost a column.
+        if _is_counter(columns) and (_mostly_words(columns) or (_mostly_words(rows) and not block.cells[0, 0])):
             return Layout(1, 1, _states(rows), in_order, f"labelled by the first column; {header} counts the columns")
     # Case is ignored, unless it tells two states apart.
     distinct = all(len(set(map(str.casefold, names))) == len(names) for names in (rows, columns))
