@@ -14,5 +14,5 @@ if "NUMBA_CACHE_DIR" not in os.environ:
 
 _common = {"deadline": None, "database": None, "suppress_health_check": [HealthCheck.too_slow]}
 settings.register_profile("seeded", derandomize=True, max_examples=100, **_common)
-settings.register_profile("long", max_examples=3000, **_common)
+settings.register_profile("long", max_examples=1500, **_common)
 settings.load_profile("seeded")

@@ -48,7 +48,7 @@ def exact_number(value: Any) -> ExactNumber:
 
 def real(value: Any) -> Real:
     """A ball around an integer, a `Fraction` or a `Rational`. A ball stays as it is."""
-    return value if isinstance(value, Real) else Real(int(value.numerator)) / int(value.denominator)
+    return value if isinstance(value, flint.arb) else Real(int(value.numerator)) / int(value.denominator)
 
 
 def between(low: Real, high: Real) -> Real:
@@ -67,7 +67,9 @@ def to_rational(point: Real) -> Rational:
 
 
 def to_mpf(point: Real) -> mpmath.mpf:
-    """The exact midpoint of a finite ball, whatever mpmath's precision is."""
+    """The exact midpoint of a ball, whatever mpmath's precision is."""
+    if not point.mid().is_finite():
+        return mpmath.mpf(float(point))
     mantissa, exponent = point.mid().man_exp()
     return mpmath.mp.make_mpf(mpmath.libmp.from_man_exp(int(mantissa), int(exponent)))
 

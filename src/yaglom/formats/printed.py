@@ -1,6 +1,5 @@
 """Numbers as they stand in a text file: their exact values, and how finely they were printed."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -15,9 +14,6 @@ from yaglom.models.entries import Indices, Mask, Rationals
 from yaglom.models.errors import InputError
 from yaglom.models.labels import Labels
 from yaglom.models.rationals import ZERO, Rational, exact
-
-# Such a number is far inside every limit, so gmpy2 may read it unchecked, which is three times as fast.
-_SHORT_DECIMAL = re.compile(r"-?[0-9]{1,40}(?:\.[0-9]{1,40})?(?:[eE][+-]?[0-9]{1,3})?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +60,7 @@ def read_values(given: Sequence[str], place: Callable[[int], str], read: Callabl
     known = dict.fromkeys(given, ZERO)
     for item in known:
         try:
-            known[item] = mpq(item) if _SHORT_DECIMAL.fullmatch(item) else read(item)
+            known[item] = read(item)
         except InputError as error:
             slot = next(slot for slot, other in enumerate(given) if other is item)
             raise InputError(f"{place(slot)}: {error}") from None

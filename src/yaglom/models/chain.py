@@ -98,6 +98,10 @@ class Chain:
             raise InputError("sources, targets and values must be lists of one length")
         for number in np.flatnonzero((np.minimum(rows, columns) < 0) | (np.maximum(rows, columns) >= len(labels))):
             raise InputError(f"transitions[{number}]: a position is outside 0 to {len(labels) - 1}")
+        if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":
+            matrix = sparse.coo_array((values, (rows, columns)), shape=(len(labels), len(labels)))
+            if (values >= 0).all() and (time == "discrete" or (rows != columns).all()) and not has_exact_values(values):
+                return cls._from_matrix(time, matrix, kill, branch, labels)
         return cls._assemble(time, labels, exact_entries(time, labels, rows, columns, values, kill, branch))
 
     @classmethod
@@ -113,7 +117,8 @@ class Chain:
     ) -> Self:
         """The chain on all states that `start` can reach.
 
-        `moves(state)` gives a mapping, or pairs, from next states to rates or probabilities. Zero values are not followed.
+        `moves(state)` gives a mapping, or pairs, from next states to rates or probabilities.
+        Zero values are not followed.
         """
         states, positions = [start], {start: 0}
         sources, targets, values = [], [], []

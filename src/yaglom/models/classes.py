@@ -43,6 +43,10 @@ class Classes:
     def members(self, number: int) -> Indices:
         return self.order[self.starts[number] : self.starts[number + 1]]
 
+    def is_last(self, number: int) -> bool:
+        """Whether no other class can be reached from this one."""
+        return bool(self.links.indptr[number] == self.links.indptr[number + 1])
+
     def holding(self, states: Indices | Mask) -> Mask:
         """The classes that hold any of `states`."""
         numbers = self.of[states]

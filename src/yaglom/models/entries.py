@@ -71,6 +71,10 @@ class Entries(ABC):
     def vector_errors(self, name: Literal["stay", "kill"]) -> Floats:
         """The same for one of the vectors."""
 
+    def has_plain_kill(self, states: Indices) -> bool:
+        """Whether the floats in `kill` are known to be exact at `states`."""
+        return False
+
     def jumps_from(self, states: Indices) -> Iterator[Jumps]:
         """The jumps out of `states`, in pieces that are small beside a dense matrix."""
         if self.is_dense:
@@ -157,6 +161,12 @@ class FloatEntries(Entries):
             jumps = {target: value / mass for target, value in jumps.items()}
             rest = {name: value / mass for name, value in rest.items()}
         return Row(jumps, rest["stay"], rest["kill"], mpq(float(self.branch.mantissa[state])))
+
+    def has_plain_kill(self, states: Indices) -> bool:
+        derived = self.derived[states]
+        return bool(
+            derived.all() if self.is_discrete and self.remainder == "stay" else not (self.is_discrete or derived.any())
+        )
 
     def jump_errors(self, jumps: Jumps) -> Floats:
         return self.row_errors[jumps.sources]

@@ -1,6 +1,5 @@
 """Checking and completing a chain whose numbers are read exactly."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -33,7 +32,8 @@ def missing_mass(label: Any, defect: Rational) -> InputError:
 
 def per_state(values: Any, states: Labels, name: str) -> Any:
     """One value for each state, from a number, a list, or a mapping from labels."""
-    if isinstance(values, Mapping):
+    if hasattr(values, "keys"):
+        values = dict(values)
         spread = np.zeros(len(states), dtype=object)
         for label, value in values.items():
             spread[states.position(label, name)] = value
@@ -53,6 +53,7 @@ def as_array(values: Any, name: str) -> np.ndarray:
     if array.dtype.kind in "cmMV":
         raise InputError(f"{name} must hold real numbers, not {array.dtype}")
     too_wide = array.dtype.kind in "iu" and array.size and np.abs(array).max() > 2**53
+    too_wide = too_wide or (array.dtype.kind == "f" and array.itemsize > 8)
     return np.asarray(values, dtype=object) if array.dtype.kind in "OSU" or too_wide else array
 
 
@@ -88,7 +89,7 @@ def exact_entries(
     diagonal = np.full(size, ZERO, dtype=object)
     diagonal[sources[on_diagonal]] = values[on_diagonal]
     sources, targets, values = sources[~on_diagonal], targets[~on_diagonal], values[~on_diagonal]
-    kills, branches = _read_vector(kill, states, "kill"), _read_vector(branch, states, "branch")
+    kills, branches = _exact_vector(kill, states, "kill"), _exact_vector(branch, states, "branch")
     stay = diagonal if time == "discrete" else np.full(size, ZERO, dtype=object)
 
     if time == "discrete" or (kill is None and diagonal.any()):
@@ -129,14 +130,30 @@ def _read_cells(states: Labels, sources: Indices, targets: Indices, given: Any) 
     return values
 
 
-def _read_vector(given: Any, states: Labels, name: str) -> Rationals:
+def read_vector(given: np.ndarray, states: Labels, name: str) -> np.ndarray:
+    """A checked copy of one number ≥ 0 for each state: floats if they came as a numeric array, otherwise rationals."""
+    if given.dtype != object:
+        values = given.astype(np.float64)
+        for state in np.flatnonzero(~(np.isfinite(values) & (values >= 0))).tolist():
+            raise bad_float(f"{name} of state {brief(states[state])}", values[state])
+        return values
     values = np.full(len(states), ZERO, dtype=object)
-    for state in () if given is None else np.flatnonzero(given != 0).tolist():
+    for state in np.flatnonzero(given != 0).tolist():
         place = f"{name} of state {brief(states[state])}"
         values[state] = exact_at(given[state], place)
         if values[state] < 0:
             raise InputError(f"{place}: {approximately(values[state])} is negative")
     return values
+
+
+def bad_float(place: str, value: float) -> InputError:
+    return InputError(f"{place}: {value} is {'negative' if np.isfinite(value) else 'not a finite number'}")
+
+
+def _exact_vector(given: Any, states: Labels, name: str) -> Rationals:
+    if given is None:
+        return np.full(len(states), ZERO, dtype=object)
+    return read_vector(given.astype(object), states, name)
 
 
 def _merged(sources: Indices, targets: Indices, values: Rationals, size: int) -> tuple[Indices, Indices, Rationals]:

@@ -6,10 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from yaglom.models.entries import FloatEntries, Floats, Time, row_pieces
-from yaglom.models.errors import InputError
-from yaglom.models.exact_input import cell_name, missing_mass, too_much_mass
+from yaglom.models.exact_input import bad_float, cell_name, missing_mass, read_vector, too_much_mass
 from yaglom.models.labels import Labels
-from yaglom.models.rationals import brief, exact, float_rounding
+from yaglom.models.rationals import exact, float_rounding
 from yaglom.models.scaled import Scaled
 
 # A dense array with a smaller share of nonzero entries is stored as a sparse one.
@@ -21,9 +20,9 @@ def float_entries(time: Time, states: Labels, matrix: Any, kill: Any, branch: An
     epsilon = max(float(np.finfo(matrix.dtype).eps) if matrix.dtype.kind == "f" else 0.0, 2.0**-52)
     kills, branches = _checked_vector(kill, states, "kill"), _checked_vector(branch, states, "branch")
     jumps, diagonal, counts = _split_diagonal(matrix, states)
-    for state in np.flatnonzero(~np.isfinite(diagonal) | (discrete & (diagonal < 0))):
+    for state in np.flatnonzero(~np.isfinite(diagonal) | (discrete & (diagonal < 0))).tolist():
         if discrete or kill is None:
-            raise _bad_value(cell_name(states, state, state), diagonal[state])
+            raise bad_float(cell_name(states, state, state), diagonal[state])
     stay = diagonal if discrete else np.zeros(size)
     total = np.ones(size) if discrete else -diagonal
     derived, remainder_errors, row_errors = np.zeros(size, dtype=bool), np.zeros(size), np.zeros(size)
@@ -33,9 +32,9 @@ def float_entries(time: Time, states: Labels, matrix: Any, kill: Any, branch: An
         defect, defect_tail = _defects(total, jumps, stay, kills)
         rounded = np.abs(defect) <= total * float_rounding(counts + 1, epsilon)
         derived = ~rounded
-        for state in np.flatnonzero(derived & ~(defect > 0)):
+        for state in np.flatnonzero(derived & ~(defect > 0)).tolist():
             raise too_much_mass(time, states[state], exact(np.nan_to_num(-defect[state], nan=np.inf)), kill is not None)
-        for state in np.flatnonzero(derived & (remainder != 0)):
+        for state in np.flatnonzero(derived & (remainder != 0)).tolist():
             raise missing_mass(states[state], exact(defect[state]))
         remainder[derived] = defect[derived]
         remainder_errors[derived] = defect_tail[derived] / defect[derived]
@@ -63,15 +62,8 @@ def float_entries(time: Time, states: Labels, matrix: Any, kill: Any, branch: An
     )
 
 
-def _bad_value(place: str, value: float) -> InputError:
-    return InputError(f"{place}: {value} is {'negative' if np.isfinite(value) else 'not a finite number'}")
-
-
 def _checked_vector(given: Any, states: Labels, name: str) -> Floats:
-    values = np.zeros(len(states)) if given is None else np.array(given, dtype=np.float64)
-    for state in np.flatnonzero(~(np.isfinite(values) & (values >= 0))):
-        raise _bad_value(f"{name} of state {brief(states[state])}", values[state])
-    return values
+    return np.zeros(len(states)) if given is None else read_vector(given, states, name)
 
 
 def _split_diagonal(matrix: Any, states: Labels) -> tuple[Any, Floats, np.ndarray]:
@@ -86,7 +78,7 @@ def _split_diagonal(matrix: Any, states: Labels) -> tuple[Any, Floats, np.ndarra
             np.fill_diagonal(block[:, piece.start :], 0)
             if not (block.min() >= 0 and block.max() < np.inf):
                 row, column = np.argwhere(~(np.isfinite(block) & (block >= 0)))[0]
-                raise _bad_value(cell_name(states, piece.start + row, column), block[row, column])
+                raise bad_float(cell_name(states, piece.start + row, column), block[row, column])
             counts[piece] = (block > 0).sum(axis=1, dtype=np.int32)
         jumps.flags.writeable = False
         return (jumps if counts.sum() >= _SPARSE_SHARE * size * size else sparse.csr_array(jumps)), diagonal, counts
@@ -96,7 +88,7 @@ def _split_diagonal(matrix: Any, states: Labels) -> tuple[Any, Floats, np.ndarra
     sources = np.repeat(np.arange(size), np.diff(jumps.indptr))
     jumps.data[sources == jumps.indices] = 0
     for slot in np.flatnonzero(~(np.isfinite(jumps.data) & (jumps.data >= 0))):
-        raise _bad_value(cell_name(states, sources[slot], jumps.indices[slot]), jumps.data[slot])
+        raise bad_float(cell_name(states, sources[slot], jumps.indices[slot]), jumps.data[slot])
     jumps.eliminate_zeros()
     return jumps, diagonal, np.diff(jumps.indptr)
 

@@ -15,10 +15,10 @@ _PLAIN_BITS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Scaled:
-    """The array `mantissa * 2**exponent`."""
+    """The array `mantissa * 2**exponent`. The exponents are whole numbers of any type."""
 
     mantissa: NDArray[np.float64]
-    exponent: NDArray[np.int64]
+    exponent: NDArray[Any]
 
     @classmethod
     def from_floats(cls, values: ArrayLike) -> Self:
@@ -45,11 +45,11 @@ class Scaled:
     def floats(self) -> NDArray[np.float64]:
         """The nearest floats: 0 or inf outside their range."""
         with np.errstate(over="ignore", under="ignore"):
-            return np.ldexp(self.mantissa, self.exponent.clip(-5000, 5000).astype(np.int32))
+            return np.ldexp(self.mantissa, np.asarray(self.exponent.clip(-5000, 5000), dtype=np.int32))
 
     def rationals(self) -> list[Rational]:
         pairs = zip(self.mantissa.ravel().tolist(), self.exponent.ravel().tolist(), strict=True)
-        return [mpq(mantissa) * mpq(2) ** exponent if exponent else mpq(mantissa) for mantissa, exponent in pairs]
+        return [mpq(mantissa) * mpq(2) ** int(exponent) if exponent else mpq(mantissa) for mantissa, exponent in pairs]
 
     def errors_from(self, values: NDArray[np.object_]) -> NDArray[np.float64]:
         """The e for which the rationals `values` are these numbers times 1 + e."""

@@ -1,0 +1,167 @@
+"""The conditional law and the probability of survival at given times, however stiff the chain."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from yaglom.fast.arithmetic import WIDE_ZERO
+from yaglom.fast.blocks import Block
+from yaglom.fast.quasi_stationary import decay_rate, limit, spread
+from yaglom.fast.spectrum import Spectrum
+from yaglom.fast.squaring import Power
+from yaglom.fast.stepping import Stepper
+from yaglom.fast.wide import Scalar, Wide, scalar, scalars
+from yaglom.models.chain import Chain
+from yaglom.models.derived import without_branching
+from yaglom.models.errors import AccuracyError, SizeError, YaglomError
+from yaglom.models.queries import Start, read_chain, read_start, read_times
+from yaglom.models.rationals import ONE, ZERO, Rational
+from yaglom.models.results import FAST_DIGITS, FAST_TOLERANCE, Evolution
+
+MAX_SQUARED_STATES = 3_000
+# Each step may lose half a unit in the last place, always in the same direction.
+MAX_STEPS = 1_000_000
+MAX_STEPPING_WORK = 1e11
+# Rounding a rate moves e^(−rate·t) by rate·t units in the last place, which this keeps under the tolerance.
+_LEAST_LOG = -5e4
+
+
+def evolve(chain: Chain, start: Any, time: Any) -> Evolution:
+    """The law from `start` given survival, and the probability of survival, at a time or a list of times."""
+    dying, growth = without_branching(read_chain(chain))
+    begin, (times, is_single) = read_start(chain, start), read_times(chain, time)
+    reached = dying.classes.states_in(dying.classes.downstream(dying.classes.holding(begin.support)))
+    law = spread(begin)
+    vector = Wide(np.append(law[reached].data, Wide.full(1, law[chain.absorbing].sum()).data))
+    distinct = sorted(set(times))
+    found = (
+        _Flow(Block(dying, reached), begin).at(vector, distinct) if len(reached) else [_split(vector)] * len(distinct)
+    )
+    by_time = dict(zip(distinct, found, strict=True))
+    moments = [by_time[moment] for moment in times]
+
+    masses = [moment.mass * scalars.exp(scalar(growth * t)) for moment, t in zip(moments, times, strict=True)]
+    numbers = {"survival": Wide.listing(masses).rounded()}
+    if not chain.branches:
+        numbers["extinction"] = Wide.listing([moment.dead for moment in moments]).rounded()
+    if all(masses):
+        laws = np.full((len(times), len(chain)), WIDE_ZERO)
+        laws[:, reached] = [moment.law.data for moment in moments]
+        numbers["distribution"] = Wide(laws[:, dying.live]).rounded()
+    if is_single:
+        return Evolution(dying.live_states, {name: values[0] for name, values in numbers.items()}, FAST_DIGITS, time)
+    return Evolution(dying.live_states, numbers, FAST_DIGITS, list(time))
+
+
+class _Moment(NamedTuple):
+    """The law is kept apart from the mass, whose exponent may be too large to hold every digit."""
+
+    law: Wide
+    mass: Scalar
+    dead: Scalar
+
+
+def _split(vector: Wide) -> _Moment:
+    mass = vector[:-1].sum()
+    return _Moment(vector[:-1] / (mass or 1), mass, vector.at(-1))
+
+
+class _Flow:
+    """Steps while that is cheaper than squaring would be, then squares. Once the law is the QSD, neither is needed."""
+
+    def __init__(self, block: Block, start: Start) -> None:
+        self.block, self.start, self.stepper = block, start, Stepper(block)
+
+    def at(self, vector: Wide, times: list[Rational]) -> list[_Moment]:
+        block, stepper, now = self.block, self.stepper, ZERO
+        if stepper.rate * scalar(times[-1]) > 1e250:
+            raise SizeError("the time is past the limit of 1e250 jumps at the fastest rate")
+        most_steps = min(MAX_STEPS, MAX_STEPPING_WORK / stepper.work)
+        if block.size <= MAX_SQUARED_STATES:
+            most_steps = min(most_steps, max(500, 10 * block.size**3 / stepper.work))
+        stride = 256 * _power_of_two_below(1 / stepper.rate)
+        found: list[_Moment] = []
+        while len(found) < len(times):
+            remaining = [moment - now for moment in times[len(found) :]]
+            if not remaining[0] or not vector[:-1].positive.any():
+                found.append(_split(vector))
+                continue
+            is_far = stepper.rate * scalar(remaining[-1]) * stepper.work > 1e7 or stepper.steps_taken > most_steps / 4
+            if is_far and self._has_settled(vector):
+                return found + [self._decayed(vector, duration) for duration in remaining]
+            duration = min(remaining[0], max(stride, now // (2 * stride) * stride))
+            is_allowed = stepper.steps_taken + stepper.rate * scalar(duration) <= most_steps
+            moved = stepper.advance(vector, scalar(duration), most_steps) if is_allowed else None
+            if moved is None:
+                return found + self._by_squaring(vector, remaining)
+            vector, now = moved, now + duration
+        return found
+
+    def _by_squaring(self, vector: Wide, durations: list[Rational]) -> list[_Moment]:
+        block, step = self.block, ONE
+        if block.size > MAX_SQUARED_STATES:
+            raise SizeError(
+                f"the law has not settled after {self.stepper.steps_taken:,} steps, and {block.size:,} states are past "
+                f"the limit of {MAX_SQUARED_STATES:,} for squaring; ask for an earlier time, or for the limit with qsd"
+            )
+        if not block.chain.is_discrete:
+            # One Euler step this short is exact to rounding, for the fastest rate and for the longest path.
+            shortest = min(1 / self.stepper.rate, scalar(durations[0]) / block.size**2)
+            step = _power_of_two_below(shortest) / 2**48
+        power, counts = Power(block, scalar(step)), [int(duration // step) for duration in durations]
+        results = [vector] * len(durations)
+        for bit in range(counts[-1].bit_length()):
+            if bit:
+                power.square()
+            results = [power.applied_to(x) if count >> bit & 1 else x for x, count in zip(results, counts, strict=True)]
+            elapsed = step * 2**bit
+            if self.stepper.rate * scalar(elapsed) >= 1 and self._has_settled(probe := power.applied_to(vector)):
+                pairs = zip(results, durations, strict=True)
+                return [
+                    self._decayed(probe, time - elapsed) if time >= elapsed else self._checked(x, time)
+                    for x, time in pairs
+                ]
+        return list(map(self._checked, results, durations))
+
+    @cached_property
+    def _limit(self) -> tuple[Wide, Scalar] | None:
+        spectrum = Spectrum(self.block.chain)
+        try:
+            winners, law = limit(spectrum, self.start)
+        except YaglomError:
+            return None
+        return law[self.block.members], decay_rate(spectrum.principal(winners[0]))
+
+    def _has_settled(self, vector: Wide) -> bool:
+        """A law that is this near a QSD in every entry stays so for ever."""
+        law, mass, _ = _split(vector)
+        return bool(mass) and self._is_near_limit(law, FAST_TOLERANCE / 8, 0)
+
+    def _is_near_limit(self, law: Wide, relative: float, absolute: Scalar) -> bool:
+        if self._limit is None:
+            return False
+        return not (abs(law - self._limit[0]) - self._limit[0] * relative - absolute).positive.any()
+
+    def _decayed(self, vector: Wide, duration: Rational) -> _Moment:
+        assert self._limit is not None
+        (law, rate), (_, mass, dead) = self._limit, _split(vector)
+        exponent = -rate * scalar(duration)
+        return _Moment(law, mass * scalars.exp(exponent), dead - mass * scalars.expm1(exponent))
+
+    def _checked(self, vector: Wide, duration: Rational) -> _Moment:
+        """When survival is too small to have ten digits, so is every ratio, unless the limit vouches for it."""
+        moment = _split(vector)
+        log_mass = scalars.log(moment.mass or 1)
+        if max(log_mass, -self.stepper.rate * scalar(duration)) >= _LEAST_LOG:
+            return moment
+        if self._is_near_limit(moment.law, FAST_TOLERANCE / 2, scalars.exp(min(_LEAST_LOG, log_mass / 1000))):
+            return moment
+        raise AccuracyError(
+            f"survival to this time is about e^{scalars.nstr(log_mass, 3)}, so rounding the rates to floats "
+            "could move the conditional law; use the oracle"
+        )
+
+
+def _power_of_two_below(value: Scalar) -> Rational:
+    return (2 * ONE) ** (int(scalars.frexp(value)[1]) - 1)

@@ -1,0 +1,153 @@
+"""LU factors of an M-matrix, front by front, and solves with them. All of it runs on floats or on wide numbers.
+
+A front with k pivots and r later states keeps k full rows (both triangles, then U's tail), then L's tail as k rows.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import uint64
+
+from yaglom.fast.arithmetic import (
+    compiled,
+    converted_like,
+    minus_dot,
+    negated,
+    over,
+    plus,
+    subtract_multiple,
+    times,
+    widened,
+    zero_like,
+)
+from yaglom.fast.fronts import eliminate
+from yaglom.fast.plans import Plan
+from yaglom.fast.wide import Packed
+from yaglom.models.entries import Floats, Indices
+
+_TILE = 32
+
+
+@compiled
+def factor_dense(
+    factors: Any, matrix: Floats, members: Indices, left: Packed, right: Packed, flip: bool, rest: Any, signed: bool
+) -> bool:
+    """Factor the matrix whose off-diagonal part is −diag(left)·R·diag(right).
+
+    R is `matrix` or, with `flip`, its transpose. `rest` holds the row sums, or with `signed` the diagonal.
+    """
+    size = len(members)
+    width = _TILE if flip else size
+    for top in range(0, size, _TILE):
+        for first in range(0, size, width):
+            for row in range(top, min(top + _TILE, size)):
+                source = uint64(members[row])
+                for column in range(first, min(first + width, size)):
+                    target = uint64(members[uint64(column)])
+                    rate = matrix[target, source] if flip else matrix[source, target]
+                    entry = times(times(widened(-rate), left[row]), right[uint64(column)])
+                    factors[uint64(row * size + column)] = converted_like(rest[0], entry)
+    for row in range(size):
+        factors[row * size + row] = rest[row]
+    return eliminate(factors, size, size, rest, signed)
+
+
+@compiled
+def factor_sparse(factors: Any, plan: Plan, rates: Any, flip: bool, rest: Any, signed: bool, space: Any) -> bool:
+    """The same for sparse `rates`, scaled already. `space` holds the largest front, a vector, and the stack."""
+    zero = zero_like(rest[0])
+    front, kill = space, space[plan.largest_front**2 :]
+    stack = kill[plan.largest_front :]
+    local, waiting = np.empty(len(rest), np.int64), np.empty(len(plan.children), np.int64)
+    places = np.empty(plan.largest_front, np.int64)
+    rows, columns = (plan.targets, plan.sources) if flip else (plan.sources, plan.targets)
+    tails, tail_starts = plan.tails, plan.tail_starts
+    depth = height = 0
+    for number in range(len(plan.children)):
+        first, tail = plan.pivots[number], tail_starts[number]
+        pivots, later = plan.pivots[number + 1] - first, tail_starts[number + 1] - tail
+        size = pivots + later
+        for place in range(size * size):
+            front[place] = zero
+        for place in range(size):
+            state = first + place if place < pivots else tails[tail + place - pivots]
+            local[state], kill[place] = place, rest[state]
+            if signed and place < pivots:
+                front[place * size + place] = rest[state]
+        for entry in range(plan.entry_starts[first], plan.entry_starts[first + pivots]):
+            front[local[rows[entry]] * size + local[columns[entry]]] = negated(rates[plan.entries[entry]])
+
+        for _ in range(plan.children[number]):
+            depth -= 1
+            child_tail = tail_starts[waiting[depth]]
+            count = tail_starts[waiting[depth] + 1] - child_tail
+            height -= count * count
+            for step in range(count):
+                places[step] = local[tails[child_tail + step]]
+            for row in range(count):
+                into, out_of = places[row] * size, height + row * count
+                for step in range(count):
+                    cell = uint64(into + places[step])
+                    front[cell] = plus(front[cell], stack[uint64(out_of + step)])
+
+        if not eliminate(front, size, pivots, kill, signed):
+            return False
+
+        offset = plan.offsets[number]
+        for place in range(pivots * size):
+            factors[uint64(offset + place)] = front[place]
+        offset += pivots * size
+        for row in range(later):
+            start = (pivots + row) * size
+            for step in range(pivots):
+                factors[uint64(offset + step * later + row)] = front[uint64(start + step)]
+            for step in range(later):
+                stack[uint64(height + step)] = front[uint64(start + pivots + step)]
+            height += later
+            if not signed:
+                rest[tails[tail + row]] = kill[pivots + row]
+        if later:
+            waiting[depth] = number
+            depth += 1
+    return True
+
+
+@compiled
+def substitute(factors: Any, plan: Plan, x: Any, from_left: bool, spare: Any) -> None:
+    """Overwrite x with (LU)⁻¹x, or `from_left` with x(LU)⁻¹. `spare` is as long as the largest front."""
+    tails, tail_starts, firsts, offsets = plan.tails, plan.tail_starts, plan.pivots, plan.offsets
+    zero = zero_like(x[0])
+    for number in range(len(offsets) - 1):
+        first, tail, offset = firsts[number], tail_starts[number], offsets[number]
+        pivots, later = firsts[number + 1] - first, tail_starts[number + 1] - tail
+        size = pivots + later
+        for step in range(later):
+            spare[step] = zero
+        for pivot in range(pivots):
+            row, state = offset + pivot * size, uint64(first + pivot)
+            if from_left:
+                value = x[state] = over(x[state], factors[uint64(row + pivot)])
+                subtract_multiple(x, first + pivot + 1, factors, row + pivot + 1, pivots - pivot - 1, value)
+                subtract_multiple(spare, 0, factors, row + pivots, later, value)
+            else:
+                value = x[state] = minus_dot(x[state], factors, row, x, first, pivot)
+                subtract_multiple(spare, 0, factors, offset + pivots * size + pivot * later, later, value)
+        for step in range(later):
+            state = uint64(tails[uint64(tail + step)])
+            x[state] = plus(x[state], spare[step])
+
+    for number in range(len(offsets) - 2, -1, -1):
+        first, tail, offset = firsts[number], tail_starts[number], offsets[number]
+        pivots, later = firsts[number + 1] - first, tail_starts[number + 1] - tail
+        size = pivots + later
+        for step in range(later):
+            spare[step] = x[uint64(tails[uint64(tail + step)])]
+        for pivot in range(pivots - 1, -1, -1):
+            row, state = offset + pivot * size, uint64(first + pivot)
+            if from_left:
+                value = x[state] = minus_dot(x[state], factors, offset + pivots * size + pivot * later, spare, 0, later)
+                subtract_multiple(x, first, factors, row, pivot, value)
+            else:
+                value = minus_dot(x[state], factors, row + pivots, spare, 0, later)
+                value = minus_dot(value, factors, row + pivot + 1, x, first + pivot + 1, pivots - pivot - 1)
+                x[state] = over(value, factors[uint64(row + pivot)])

@@ -1,0 +1,75 @@
+"""How far a vector is from an eigenvector of the exact chain, summed in twice the precision of a float."""
+
+import numpy as np
+
+from yaglom.fast.arithmetic import WIDE_ZERO, ZERO_EXPONENT, compiled, fused, inlined, normalised, power_of_two
+from yaglom.fast.blocks import Block
+from yaglom.fast.wide import Packed, Scalar, Wide
+from yaglom.models.entries import Floats, Indices
+
+# The error of a sum, relative to its largest term.
+PRECISION = 2.0**-103
+
+
+def excess_rates(block: Block, vector: Wide, left: bool, shift: Scalar, from_one: bool = False) -> Wide:
+    """The Collatz–Wielandt ratios of a positive vector, less λ."""
+    return exact_image(block, vector, left, shift, from_one) / vector
+
+
+def exact_image(block: Block, vector: Wide, left: bool, shift: Scalar, from_one: bool = False) -> Wide:
+    """The image of `vector` under B − λ, where λ is `shift`, or `from_one` 1 + `shift` in discrete time."""
+    entries, size = block.chain.entries, block.size
+    sums = np.zeros((size, 3))
+    sums[:, 2] = ZERO_EXPONENT
+    everyone = np.arange(size)
+
+    def add(into: Indices, rates: Wide, errors: Floats, of: Indices, sign: float) -> None:
+        _accumulate(sums, into, rates.data, errors, vector.data, of, sign)
+
+    for jumps, (sources, targets, rates) in block.pieces():
+        errors = entries.jump_errors(jumps)
+        if not from_one:
+            add(sources, rates, errors, sources, 1.0)
+        if left:
+            add(targets, rates, errors, sources, -1.0)
+        else:
+            add(sources, rates, errors, targets, -1.0)
+    if from_one:
+        add(everyone, block.stay, entries.vector_errors("stay")[block.members], everyone, -1.0)
+    else:
+        add(everyone, block.kill, entries.vector_errors("kill")[block.members], everyone, 1.0)
+    add(everyone, Wide.full(size, shift), np.zeros(size), everyone, -1.0)
+    return Wide(_rounded(sums))
+
+
+@compiled
+def _accumulate(
+    sums: Floats, into: Indices, rates: Packed, errors: Floats, vector: Packed, of: Indices, sign: float
+) -> None:
+    """Add sign · rate · (1 + error) · vector[of] to sums[into]. A sum is a head, a tail and an exponent."""
+    for term in range(len(rates)):
+        if into[term] < 0 or of[term] < 0 or rates[term] == WIDE_ZERO:
+            continue
+        rate, value, place = rates[term], vector[of[term]], into[term]
+        head = sign * rate.real * value.real
+        tail = fused(sign * rate.real, value.real, -head) + head * errors[term]
+        exponent = max(sums[place, 2], rate.imag + value.imag)
+        old, new = power_of_two(sums[place, 2] - exponent), power_of_two(rate.imag + value.imag - exponent)
+        total, lost = _two_sum(sums[place, 0] * old, head * new)
+        sums[place, 0], sums[place, 1] = _two_sum(total, lost + sums[place, 1] * old + tail * new)
+        sums[place, 2] = exponent
+
+
+@inlined
+def _two_sum(a: float, b: float) -> tuple[float, float]:
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+@compiled
+def _rounded(sums: Floats) -> Packed:
+    result = np.empty(len(sums), dtype=np.complex128)
+    for place in range(len(sums)):
+        result[place] = normalised(sums[place, 0] * 2.0**64, sums[place, 2] - 64)
+    return result

@@ -1,0 +1,137 @@
+"""Solving with a shifted block, to relative accuracy in every entry."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from yaglom.fast.blas import single_threaded
+from yaglom.fast.blocks import Block
+from yaglom.fast.factors import factor_dense, factor_sparse, substitute
+from yaglom.fast.wide import Wide, widened_floats
+from yaglom.models.entries import Floats, Mask
+
+# Underflow moves each scaled entry by at most about 1e-308 for each operation on it. This leaves 28 orders for the
+# number of operations and for the accuracy wanted.
+_UNDERFLOW_MARGIN = 1e-280
+_LEAST_THREADED_FRONT = 2_500
+
+
+class ShiftTooLargeError(ArithmeticError):
+    """The shift is not below the block's decay rate. Only a trial shift can raise this."""
+
+
+@dataclass(frozen=True)
+class Shifted:
+    """The matrix B − λ, told by what keeps it accurate and not by λ.
+
+    `weights` is a positive vector on the `left` or right, or None for all ones. `rest` is their image under B − λ,
+    over the weights, and is ≥ 0. With `signed`, `rest` is the diagonal instead, and the weights only scale.
+    """
+
+    block: Block
+    rest: Wide
+    weights: Wide | None = None
+    left: bool = False
+    signed: bool = False
+
+
+class Resolvent:
+    """(B − λ)⁻¹, on floats and BLAS until underflow could matter, and from then on wide numbers."""
+
+    def __init__(self, matrix: Shifted) -> None:
+        self.matrix, self.block = matrix, matrix.block
+        self._exponent = max(matrix.rest.top_exponent(), self.block.inside.top_exponent())
+        self._probes: dict[bool, Floats] = {}
+        self._factors: Any = None
+        if self.block.needs_wide:
+            self._widen()
+        elif not self._factor():
+            if self._failed_on_a_pivot():
+                raise ShiftTooLargeError
+            self._widen()
+
+    def solve(self, source: Wide, left: bool, support: Mask | None = None) -> Wide:
+        """source·(B − λ)⁻¹ or (B − λ)⁻¹·source, for a source ≥ 0. It is positive on `support`, or everywhere."""
+        return self._solve(source, left, True, support)
+
+    def solve_roughly(self, source: Wide, left: bool) -> Wide:
+        """The same for any source, where entries far below the largest do not matter."""
+        return self._solve(source, left, False, None)
+
+    def _solve(self, source: Wide, left: bool, strict: bool, support: Mask | None) -> Wide:
+        weights = self.matrix.weights
+        from_left = left != self.matrix.left
+        if weights is not None:
+            source = source * weights if from_left else source / weights
+        if self._factors.dtype == np.float64:
+            exponent = source.top_exponent()
+            narrow = source.floats(exponent)
+            x = self._substituted(narrow, from_left)
+            if np.isfinite(x).all() and (not strict or self._is_clear_of_underflow(narrow, x, from_left, support)):
+                result = widened_floats(x, exponent - self._exponent)
+            else:
+                self._widen()
+        if self._factors.dtype != np.float64:
+            result = Wide(self._substituted(source.data, from_left))
+            result.data.imag -= self._exponent
+        if weights is None:
+            return result
+        return result / weights if from_left else result * weights
+
+    def _substituted(self, source: Any, from_left: bool) -> Any:
+        plan = self.block.plan
+        x = source[plan.order]
+        substitute(self._factors, plan, x, from_left, np.empty(plan.largest_front, dtype=x.dtype))
+        result = np.empty_like(x)
+        result[plan.order] = x
+        return result
+
+    def _is_clear_of_underflow(self, source: Floats, x: Floats, from_left: bool, support: Mask | None) -> bool:
+        """Underflow acts as a small source at every state, so compare the answer with that to a source of ones."""
+        noise = _UNDERFLOW_MARGIN * max(x.max(), 1.0)
+        if source.min() >= noise:
+            return True
+        if from_left not in self._probes:
+            self._probes[from_left] = self._substituted(np.ones(len(x)), from_left)
+        with np.errstate(over="ignore"):
+            clear = x > noise * self._probes[from_left]
+        return bool(clear.all() if support is None else clear[support].all())
+
+    def _failed_on_a_pivot(self) -> bool:
+        """Whether a trial shift failed for its size, and not for the range of floats."""
+        if not self.matrix.signed or self.matrix.rest.data.imag.min() < self._exponent - 300:
+            return False
+        return bool(np.isfinite(self._factors.min()) and np.isfinite(self._factors.max()))
+
+    def _widen(self) -> None:
+        self.block.needs_wide = True
+        if not self._factor():
+            raise ShiftTooLargeError
+
+    def _factor(self) -> bool:
+        block, matrix, plan = self.block, self.matrix, self.block.plan
+        weights = matrix.weights if matrix.weights is not None else Wide.full(block.size, 1)
+
+        def stored(values: Wide) -> Any:
+            if not block.needs_wide:
+                return values.floats(self._exponent)
+            return values.data - complex(0, self._exponent)
+
+        rest = stored(matrix.rest)[plan.order]
+        self._factors = None
+        self._factors = np.zeros(plan.offsets[-1], dtype=rest.dtype)
+        if block.is_dense:
+            inverses = (Wide.full(block.size, 1) / weights).data - complex(0, self._exponent)
+            jumps = block.chain.entries.jumps
+            return factor_dense(
+                self._factors, jumps, block.members, inverses, weights.data, matrix.left, rest, matrix.signed
+            )
+        sources, targets, rates = block.edges
+        if matrix.weights is not None:
+            ratios = weights[sources] / weights[targets]
+            rates = rates * ratios if matrix.left else rates / ratios
+        space = np.empty(plan.largest_front * (plan.largest_front + 1) + plan.stack_size, dtype=rest.dtype)
+        with single_threaded() if 30 < plan.largest_front < _LEAST_THREADED_FRONT else nullcontext():
+            return factor_sparse(self._factors, plan, stored(rates), matrix.left, rest, matrix.signed, space)

@@ -1,0 +1,178 @@
+"""The decay rates of a chain's classes, and the long-time shape of a vector that flows through them."""
+
+from collections.abc import Hashable
+from functools import cached_property
+
+import numpy as np
+
+from yaglom.fast.arithmetic import ROUNDOFF, compiled, plus, times
+from yaglom.fast.blocks import Block, Edges
+from yaglom.fast.principal import Principal, principal, principal_vector
+from yaglom.fast.resolvents import Resolvent, Shifted
+from yaglom.fast.wide import Packed, Wide, scalars
+from yaglom.models.chain import Chain
+from yaglom.models.dominance import Dominance
+from yaglom.models.entries import Floats, Indices, Mask
+from yaglom.models.errors import AccuracyError
+from yaglom.models.rationals import brief
+from yaglom.models.ties import signature
+
+
+class Spectrum:
+    """Classes are solved when first needed. Those of one state are handled together, as vectors over the classes."""
+
+    def __init__(self, chain: Chain) -> None:
+        self.chain, self.classes = chain, chain.classes
+        self._blocks: dict[int, Block] = {}
+        self._principals: dict[int, Principal] = {}
+        self._signatures: dict[int, Hashable] = {}
+
+    def block(self, number: int) -> Block:
+        if number not in self._blocks:
+            self._blocks[number] = Block(self.chain, self.classes.members(number))
+        return self._blocks[number]
+
+    def principal(self, number: int) -> Principal:
+        if number not in self._principals:
+            self._principals[number] = principal(self.block(number))
+        return self._principals[number]
+
+    @cached_property
+    def _crossings(self) -> tuple[Edges, Wide]:
+        """The jumps between classes, by state, and each state's rate of leaving its class."""
+        of, leak, parts = self.classes.of, Wide.of(self.chain.entries.kill), []
+        for jumps in self.chain.entries.jumps_from(self.chain.live):
+            leaving = of[jumps.sources] != of[jumps.targets]
+            sources, targets, rates = jumps.sources[leaving], jumps.targets[leaving], Wide.of(jumps.values[leaving])
+            leak += rates.sums_by(sources, len(of))
+            alive = of[targets] >= 0
+            parts.append((sources[alive].astype(np.int32), targets[alive].astype(np.int32), rates.data[alive]))
+        sources, targets, data = map(np.concatenate, zip(*parts, strict=True))
+        return Edges(sources, targets, Wide(data)), leak
+
+    def _rates(self, solved: Mask) -> tuple[Wide, Wide, Wide]:
+        """Decay, survival and their absolute error, right for single states and for the classes `solved`."""
+        firsts = self.classes.order[self.classes.starts[:-1]]
+        decay, survival = self._crossings[1][firsts], Wide.of(self.chain.entries.stay[firsts])
+        errors = Wide.full(len(firsts), 0)
+        for number in np.flatnonzero(solved & (self.classes.sizes > 1)).tolist():
+            found = self.principal(number)
+            decay[number], errors[number] = found.decay, found.rate_error
+            survival[number] = found.survival if self.chain.is_discrete else 0
+        return decay, survival, errors
+
+    def ranks(self, chosen: Mask) -> Indices:
+        """Ranks by decay rate of the `chosen` classes. Rates that floats cannot tell apart share a rank."""
+        ranks = np.full(len(chosen), len(chosen))
+        numbers = np.flatnonzero(chosen & ~self.classes.fleeting)
+        if len(numbers) < 2:
+            ranks[numbers] = 0
+            return ranks
+        decay, survival, errors = (values[numbers] for values in self._rates(chosen))
+        # The odds of dying are accurate whether they are tiny or huge.
+        keys = decay / survival if self.chain.is_discrete else decay
+        relative = (errors / decay).floats() + ((errors / survival).floats() if self.chain.is_discrete else 0)
+        order = np.lexsort((keys.data.real, keys.data.imag))
+        ordered = keys[order]
+        apart = (ordered[1:] - ordered[:-1] * (1 + 32 * ROUNDOFF + 4 * min(relative.max(), 1e100))).positive
+        ranks[numbers[order]] = np.append(0, np.cumsum(apart))
+        return ranks
+
+    def confirm_tie(self, first: int, second: int) -> None:
+        if self.classes.closed[first] and self.classes.closed[second]:
+            return
+        for number in (first, second):
+            if number not in self._signatures:
+                self._signatures[number] = signature(self.chain, number)
+        if self._signatures[first] != self._signatures[second]:
+            one, other = (brief(self.chain.states[self.classes.members(n)[0]]) for n in (first, second))
+            raise AccuracyError(
+                f"the classes of states {one} and {other} decay at rates that floats cannot tell apart, "
+                "and the answer depends on which is slower; use the oracle"
+            )
+
+    def leading_term(self, seed: Wide, leading: Dominance, left: bool, settled: bool = False) -> tuple[Wide, float]:
+        """The coefficient of the slowest term in seed·Qᵗ, or Qᵗ·seed, and its relative error.
+
+        A slowest class projects what enters it onto its own vector, unless the seed is `settled` there already.
+        Any other class passes it through (B − θ)⁻¹.
+        """
+        classes, orders, top = self.classes, leading.orders, self.principal(leading.winners[0])
+        reached, entry_orders = orders >= 0, orders - leading.slowest
+        gaps, own_errors = self._gaps(top, reached & ~leading.slowest)
+        is_single = (classes.sizes == 1) & reached & ~leading.slowest
+        divisors = Wide.full(len(classes) + 1, 1)
+        divisors[np.flatnonzero(is_single)] = gaps[is_single]
+
+        sources, targets, rates = self._crossings[0]
+        sources, targets = (sources, targets) if left else (targets, sources)
+        froms, tos = classes.of[sources], classes.of[targets]
+        kept = np.flatnonzero(reached[froms] & (orders[froms] == entry_orders[tos]))
+        turns = froms[kept] if left else -froms[kept]
+        kept = kept[np.argsort(turns, kind="stable")]
+        sources, targets, rates, turns = sources[kept], targets[kept], rates[kept] / divisors[tos[kept]], np.sort(turns)
+        vector = seed / divisors[classes.of]
+        vector[np.append(entry_orders != 0, True)[classes.of]] = 0
+        errors, done = own_errors.copy(), 0
+
+        def push(last: int) -> None:
+            edges = (sources[done:last], targets[done:last], rates.data[done:last])
+            _push(vector.data, errors, own_errors, classes.of, *edges)
+
+        larger = np.flatnonzero(reached & (classes.sizes > 1)).tolist()
+        for number in larger if left else reversed(larger):
+            last = int(np.searchsorted(turns, number if left else -number))
+            push(last)
+            done, members = last, classes.members(number)
+            if not leading.slowest[number]:
+                vector[members], error = self._pass_through(
+                    number, vector[members], top, gaps[number : number + 1], left
+                )
+            elif settled:
+                error = top.error
+            else:
+                vector[members], error = self._project(number, vector[members], left)
+            errors[number] += error
+        push(len(sources))
+        highest = orders == orders.max()
+        vector[np.append(~highest, True)[classes.of]] = 0
+        return vector, float(errors[highest].max())
+
+    def _gaps(self, top: Principal, faster: Mask) -> tuple[Wide, Floats]:
+        """How much faster than `top` each class decays, and for the `faster` ones the relative error of that."""
+        decay, survival, errors = self._rates(faster & bool(top.decay))
+        if top.survival < 0.5:
+            gaps, sizes = Wide.full(len(decay), top.survival) - survival, survival
+        else:
+            gaps, sizes = decay - top.decay, decay
+        if not top.decay:
+            return gaps, np.where(faster, 2 * ROUNDOFF, 0.0)
+        relative = ((errors + sizes * ROUNDOFF + top.rate_error) / gaps).floats()
+        return gaps, np.where(faster, np.where(gaps.positive, relative, np.inf), 0.0)
+
+    def _pass_through(self, number: int, inflow: Wide, top: Principal, gap: Wide, left: bool) -> tuple[Wide, float]:
+        block, error = self.block(number), 0.0
+        if not top.decay:
+            matrix = Shifted(block, block.leak)
+        else:
+            own = self.principal(number)
+            if not gap.positive[0]:
+                return inflow, np.inf
+            matrix, error = Shifted(block, Wide.full(block.size, gap.at(0)), own.law, left=True), own.slack
+        return Resolvent(matrix).solve(inflow, left), error + ROUNDOFF * block.depth
+
+    def _project(self, number: int, inflow: Wide, left: bool) -> tuple[Wide, float]:
+        own, (right, _) = self.principal(number), principal_vector(self.block(number), left=False)
+        shape, test = (own.law, right.vector) if left else (right.vector, own.law)
+        weight = scalars.mpf((inflow * test).sum()) / (shape * test).sum()
+        return shape * weight, 2 * (own.error + right.error)
+
+
+@compiled
+def _push(
+    vector: Packed, errors: Floats, own_errors: Floats, of: Indices, sources: Indices, targets: Indices, rates: Packed
+) -> None:
+    for edge in range(len(rates)):
+        source, target = sources[edge], targets[edge]
+        vector[target] = plus(vector[target], times(vector[source], rates[edge]))
+        errors[of[target]] = max(errors[of[target]], errors[of[source]] + own_errors[of[target]])

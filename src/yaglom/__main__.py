@@ -1,0 +1,3 @@
+from yaglom.cli.main import main
+
+main(prog_name="yaglom")

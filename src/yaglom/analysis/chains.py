@@ -1,0 +1,125 @@
+"""The main job: everything about how a chain dies, from the fast path, certified by the oracle."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from yaglom.analysis.effort import is_small, oracle_seconds
+from yaglom.analysis.reports import Report
+from yaglom.models.chain import Chain
+from yaglom.models.dominance import no_qsd
+from yaglom.models.errors import AccuracyError, InputError, NoLimitError, NoQSDError, SizeError
+from yaglom.models.limits import MAX_RESULT_ENTRIES
+from yaglom.models.queries import read_chain, read_digits, read_start
+
+DEFAULT_DIGITS = 20
+MOST_QSDS = 1_000
+_SECONDS_UNASKED = 5
+_MOST_SECONDS = 7_200
+
+Progress = Callable[[str], None]
+
+
+def analyze(
+    chain: Chain,
+    start: Any = None,
+    *,
+    digits: int | None = None,
+    certify: bool | None = None,
+    progress: Progress = lambda stage: None,
+) -> Report:
+    """QSDs, lifetimes and absorption, and with `start` the same from there.
+
+    By default the results are certified if that takes a few seconds, or if floats cannot give them. `digits` or
+    `certify=True` asks for it whatever it takes, and `certify=False` leaves it out. `progress` is told each stage.
+    """
+    read_chain(chain)
+    if start is not None:
+        read_start(chain, start)
+    if digits is not None and certify is False:
+        raise InputError("digits come from the certificate, so they cannot be asked for without it")
+    wanted = DEFAULT_DIGITS if digits is None else read_digits(digits)
+
+    def certified(proposal: Report | None, *notes: str) -> Report:
+        from yaglom import oracle
+
+        progress(f"certifying {wanted} digits")
+        report = _gather(oracle, chain, start, {"digits": wanted}, proposal)
+        return replace(report, notes=(*report.notes, *notes), shown_digits=digits or report.shown_digits)
+
+    if certify is not False and is_small(chain):
+        return certified(None)
+    progress("solving")
+    from yaglom import fast
+
+    try:
+        proposal = _gather(fast, chain, start, {}, None)
+    except AccuracyError:
+        if certify is False or oracle_seconds(chain, wanted, [], None) > _MOST_SECONDS:
+            raise
+        return certified(
+            None, "Floats do not determine this chain's QSD, so the oracle computed it from the exact input."
+        )
+    if certify is False:
+        return proposal
+    seconds = oracle_seconds(chain, wanted, proposal.qsds, proposal.absorption)
+    is_asked = bool(certify or digits)
+    if seconds > _MOST_SECONDS and is_asked:
+        raise SizeError(
+            f"certifying would take very roughly {_duration(seconds)}, past the limit of {_duration(_MOST_SECONDS)}"
+        )
+    if is_asked or seconds <= _SECONDS_UNASKED:
+        return certified(proposal)
+    advice = (
+        "This chain is past the oracle's limit, so it cannot be certified."
+        if seconds > _MOST_SECONDS
+        else f"To certify, which would take very roughly {_duration(seconds)}, give --certify (certify=True)."
+    )
+    return replace(proposal, notes=(*proposal.notes, advice))
+
+
+def _gather(solver: Any, chain: Chain, start: Any, options: dict[str, int], proposal: Report | None) -> Report:
+    """Ask one side, `fast` or `oracle`, every question."""
+    notes, guesses = [], proposal.qsds if proposal else []
+    most = max(1, min(MOST_QSDS, MAX_RESULT_ENTRIES // (10 * len(chain))))
+    qsds = solver.qsds(chain, most + 1, **options, **({"guesses": guesses} if guesses else {}))
+    if len(qsds) > most:
+        notes.append(f"There are more extreme QSDs than the {most:,} slowest, which are given; qsds lists more.")
+    if not qsds:
+        notes.append(_sentence(no_qsd(chain, chain.classes.holding(chain.live))))
+
+    absorption = from_start = limit = None
+    if chain.branches:
+        notes.append("The chain branches: rates are those of its expected mass, and absorption is not defined.")
+    else:
+        from_start = None if start is None else solver.absorption(chain, start, **options)
+        try:
+            absorption = solver.absorption(chain, **options)
+        except SizeError as error:
+            notes.append(f"Absorption from every state is left out: {error}.")
+    if start is not None:
+        position = chain.states.find(start)
+        is_plain = len(qsds) == 1 == len(chain.classes) and qsds[0].period == 1
+        try:
+            # In one aperiodic class every live start reaches the one QSD, so it need not be found twice.
+            reuses = is_plain and position is not None and not chain.absorbing[position]
+            limit = qsds[0] if reuses else solver.qsd(chain, start, **options)
+        except (NoLimitError, NoQSDError) as error:
+            notes.append(_sentence(error))
+    digits = options.get("digits")
+    return Report(chain, qsds[:most], absorption, start, limit, from_start, tuple(notes), digits)
+
+
+def _sentence(error: Exception) -> str:
+    text = str(error).partition("; the QSDs")[0]
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{float(f'{seconds:.1g}'):.0f} seconds"
+    return (
+        f"{float(f'{seconds / 60:.1g}'):.0f} minutes"
+        if seconds < 6000
+        else f"{float(f'{seconds / 3600:.1g}'):,.0f} hours"
+    )

@@ -1,0 +1,32 @@
+"""A rough forecast of the oracle's running time. It counts work, so the same file is treated alike on any machine."""
+
+import numpy as np
+
+from yaglom.models.chain import Chain
+from yaglom.models.results import QSD, Absorption
+
+
+def transition_count(chain: Chain) -> int:
+    jumps = chain.entries.jumps
+    return int(np.count_nonzero(jumps) if chain.entries.is_dense else jumps.nnz)
+
+
+def is_small(chain: Chain) -> bool:
+    """Whether the oracle alone is likely to finish before compiled code could load."""
+    return len(chain) <= 1_100 and transition_count(chain) <= 4_000 and len(chain.classes) <= 30
+
+
+def oracle_seconds(chain: Chain, digits: int, qsds: list[QSD], absorption: Absorption | None) -> float:
+    from yaglom.fast.blocks import Block
+    from yaglom.fast.plans import multiplications
+
+    size, entries = len(chain.live), transition_count(chain)
+    vectors = len(qsds) + (len(absorption.numbers) if absorption else 0)
+    microseconds = 12.0 * entries + (60 + 25 * vectors) * size + 200 * len(chain.classes) * len(qsds) ** 0.5
+    if size and microseconds < 1e10:
+        microseconds += min(0.3 * multiplications(Block(chain, chain.live).plan), 0.03 * size**3)
+    # The oracle subtracts, so a long mean time costs it as many digits as that time has.
+    logs = absorption.quantity("mean_time").rough_logs() if absorption else np.zeros(1)
+    lost_digits = np.max(logs, initial=0.0, where=np.isfinite(logs)) / np.log(10)
+    rounds = 1 + np.log2(1 + lost_digits / (digits + 10))
+    return float(microseconds * 1e-6 * (rounds + ((digits + 2 * lost_digits) / 500) ** 1.4))

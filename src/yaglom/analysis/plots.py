@@ -1,0 +1,127 @@
+"""A picture of a report: the laws, and the survival curves."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import mpmath
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from yaglom.models.display import printable
+from yaglom.models.entries import Floats
+from yaglom.models.errors import YaglomError
+from yaglom.models.labels import Labels
+from yaglom.models.rationals import exact
+
+if TYPE_CHECKING:
+    from yaglom.analysis.reports import Report
+
+_MOST_LAWS = 4
+_MOST_BARS = 30
+_LIFETIMES = 4
+
+
+def draw(report: "Report") -> Figure:
+    """The slowest laws, again on a log scale if they span many orders, and survival from them and from the start."""
+    laws = {
+        "QSD" if len(report.qsds) == 1 else f"QSD {number}": qsd.quantity("distribution").rough_logs()
+        for number, qsd in enumerate(report.qsds[:_MOST_LAWS], start=1)
+    }
+    needs_logs = any(logs[np.isfinite(logs)].min() < math.log(1e-8) for logs in laws.values())
+    figure = Figure(figsize=(4.4 * (2 + needs_logs), 3.6), layout="constrained")
+    first, *middle, last = figure.subplots(1, 2 + needs_logs)
+    states = report.chain.live_states
+    if laws:
+        _by_state(first, states, {name: np.exp(logs) for name, logs in laws.items()}, bars=True)
+        is_stationary = all(qsd.decay_rate == 0 for qsd in report.qsds) and not report.chain.branches
+        first.set(title="Stationary law" if is_stationary else "Law given survival", ylabel="probability")
+    else:
+        _say(first, "no QSD")
+    for axes in middle:
+        _by_state(axes, states, {name: logs / math.log(10) for name, logs in laws.items()}, bars=False)
+        axes.set(title="The same, on a log scale", ylabel="log₁₀ probability")
+    _survival(last, report)
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def _say(axes: Axes, text: str) -> None:
+    axes.text(0.5, 0.5, text, ha="center", va="center", transform=axes.transAxes)
+    axes.set_axis_off()
+
+
+def _name(label: Any) -> str:
+    text = printable(label)
+    return (text if len(text) <= 16 else text[:15] + "…").replace("$", r"\$")
+
+
+def _by_state(axes: Axes, states: Labels, series: dict[str, Floats], bars: bool) -> None:
+    places, width = np.arange(len(states)), 0.8 / len(series)
+    is_few = len(states) <= _MOST_BARS
+    is_numeric = not is_few and all(isinstance(label, int) and abs(label) < 2**53 for label in states)
+    x = np.array(list(states)) if is_numeric else places
+    order = np.argsort(x)
+    for number, (name, values) in enumerate(series.items()):
+        if bars and is_few:
+            axes.bar(places - 0.4 + (number + 0.5) * width, values, width, label=name)
+        else:
+            axes.plot(x[order], values[order], marker="o" if is_few else None, markersize=4, label=name)
+    if not is_numeric:
+        axes.xaxis.set_major_locator(MaxNLocator(15 if is_few else 6, integer=True, min_n_ticks=1))
+        axes.xaxis.set_major_formatter(
+            FuncFormatter(lambda p, _: _name(states[int(p)]) if 0 <= p < len(states) else "")
+        )
+        if any(len(_name(label)) > 3 for label in states[:_MOST_BARS]):
+            axes.tick_params(axis="x", labelrotation=60)
+    axes.set_xlabel("state")
+    if len(series) > 1:
+        axes.legend(frameon=False)
+
+
+def _survival(axes: Axes, report: "Report") -> None:
+    """Time is in units of a power of ten near the longest lifetime, which may be past the range of floats."""
+    chain = report.chain
+    dying = [(number, qsd) for number, qsd in enumerate(report.qsds[:_MOST_LAWS], start=1) if qsd.decay_rate != 0]
+    spans = [_LIFETIMES / abs(mpmath.mpf(qsd.decay_rate)) for _, qsd in dying]
+    if report.from_start and report.from_start.mean_time < math.inf:
+        spans.append(2 * mpmath.mpf(report.from_start.mean_time))
+    if not report.qsds:
+        spans.append(mpmath.mpf(len(chain.live)))
+    if not any(spans):
+        _say(axes, "no survival curve: nothing decays")
+        return
+    power = int(mpmath.floor(mpmath.log10(max(spans))))
+    unit = mpmath.mpf(10) ** (power if abs(power) > 3 and (power > 0 or not chain.is_discrete) else 0)
+    times = np.linspace(0, float(max(spans) / unit), 81)
+    is_stepped = chain.is_discrete and unit == 1
+    times = np.unique(np.ceil(times)) if is_stepped else times
+    style: dict[str, Any] = {"drawstyle": "steps-post"} if is_stepped and len(times) < 40 else {}
+    for number, qsd in dying:
+        rate = float(np.clip(float(qsd.decay_rate * unit), -1e300, 1e300))
+        label = "from the QSD" if len(report.qsds) == 1 else f"from QSD {number}"
+        axes.plot(times, np.exp(np.minimum(-rate * times, 700)), color=f"C{number - 1}", label=label, **style)
+    if report.start is not None or not report.qsds:
+        _from_start(axes, report, times, unit, style)
+    name = "steps" if chain.is_discrete else "time"
+    axes.set(title="Survival", xlabel=name if unit == 1 else f"{name} / $10^{{{power}}}$")
+    axes.set(ylabel="expected mass" if chain.branches else "probability of being alive", ylim=(0, None))
+    axes.legend(frameon=False)
+
+
+def _from_start(axes: Axes, report: "Report", times: Floats, unit: Any, style: dict[str, Any]) -> None:
+    from yaglom import fast
+
+    chain, start = report.chain, report.start
+    label = f"from state {_name(start)}" if chain.states.find(start) is not None else "from the start"
+    if start is None:
+        start, label = np.ones(len(chain.live)), "from the uniform law"
+    moments = [exact(time) * exact(unit) for time in times]
+    try:
+        found = fast.evolve(chain, start, [moment // 1 for moment in moments] if chain.is_discrete else moments)
+    except YaglomError:
+        axes.plot([], [], " ", label=f"{label}: past the limits of evolve")
+        return
+    axes.plot(times, np.exp(found.log_survival), "k--", label=label, **style)

@@ -1,0 +1,112 @@
+"""The command `analyze`."""
+
+import json
+import os
+from typing import TYPE_CHECKING, Any, Literal
+
+import click
+
+from yaglom.cli.progress import progress
+from yaglom.models.errors import InputError
+
+if TYPE_CHECKING:
+    from yaglom.models.chain import Chain
+
+_PLOT_FORMATS = ("png", "svg", "pdf")
+
+
+@click.command("analyze")
+@click.argument("file")
+@click.option("--start", metavar="STATE", help="Also give the limit, the mean time and the endings from this state.")
+@click.option("--digits", type=int, metavar="D", help="Certify D significant digits, however long that takes.")
+@click.option(
+    "--certify/--no-certify", default=None, help="Always or never certify. By default, if it takes a few seconds."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print everything as JSON, with numbers as decimal strings.")
+@click.option("--csv", "csv_path", metavar="CSV", help="Write a row for each live state: laws, mean time, endings.")
+@click.option("--plot", "plot_path", metavar="PNG", help="Draw the law and the survival curve, as .png, .svg or .pdf.")
+@click.option("--continuous", is_flag=True, help="The matrix holds rates.")
+@click.option("--discrete", is_flag=True, help="The matrix holds one-step probabilities.")
+@click.option("--columns", is_flag=True, help="Each column, not each row, holds the moves from one state.")
+@click.option(
+    "--rows",
+    type=click.Choice(["rescale", "killed"], case_sensitive=False),
+    help="How to read rows that miss 1 by less than their print rounding.",
+)
+def analyze_command(
+    file: str,
+    start: str | None,
+    digits: int | None,
+    certify: bool | None,
+    as_json: bool,
+    csv_path: str | None,
+    plot_path: str | None,
+    continuous: bool,
+    discrete: bool,
+    columns: bool,
+    rows: Literal["rescale", "killed"] | None,
+) -> None:
+    """Find the QSDs, lifetimes and absorption of the chain in FILE.
+
+    FILE is a yaglom chain (.json), a table (.csv, .tsv), Matrix Market (.mtx), PRISM (.tra) or NumPy (.npy, .npz).
+    """
+    if continuous and discrete:
+        raise click.UsageError("give --continuous or --discrete, not both")
+    _check_outputs(file, csv_path, plot_path)
+    with progress("reading the file") as stage:
+        from yaglom.analysis.chains import analyze
+        from yaglom.formats import load
+        from yaglom.formats.output import write_csv
+
+        time: Any = "continuous" if continuous else "discrete" if discrete else None
+        chain = load(file, time=time, columns=columns, rows=rows)
+        report = analyze(chain, _state_named(chain, start), digits=digits, certify=certify, progress=stage)
+        stage("writing the results")
+        text = json.dumps(report.to_json()) if as_json else str(report)
+    # The report comes first, so that a full disk does not cost the answer.
+    click.echo(text)
+    with progress("writing the files"):
+        if csv_path is not None:
+            table = report.by_state()
+            write_csv(csv_path, table, zip(*table.values(), strict=True))
+        if plot_path is not None:
+            from yaglom.formats.output import atomic_write
+
+            figure = report.plot()
+            with atomic_write(plot_path, "wb") as stream:
+                figure.savefig(stream, format=_suffix(plot_path), dpi=130)
+
+
+def _suffix(path: str) -> str:
+    return os.path.splitext(path)[1][1:].lower()
+
+
+def _check_outputs(file: str, csv_path: str | None, plot_path: str | None) -> None:
+    """Refuse before the work what would fail, or destroy the input, after it."""
+    if plot_path is not None and _suffix(plot_path) not in _PLOT_FORMATS:
+        raise InputError(f"--plot {plot_path}: the name must end in .png, .svg or .pdf")
+    taken = {os.path.realpath(file): "the input file"}
+    for option, path in (("--csv", csv_path), ("--plot", plot_path)):
+        if path is None:
+            continue
+        target = os.path.realpath(path)
+        if target in taken:
+            raise InputError(f"{option} {path} would overwrite {taken[target]}")
+        if os.path.isdir(target) or not (os.path.exists(path) or os.path.isdir(os.path.dirname(target))):
+            raise InputError(f"{option} {path}: {'this is a folder' if os.path.isdir(target) else 'no such folder'}")
+        taken[target] = f"the file of {option}"
+
+
+def _state_named(chain: "Chain", name: str | None) -> Any:
+    """The label that is spelled `name`. Spaces and brackets are free in a tuple."""
+    if name is None or chain.states.find(name) is not None:
+        return name
+
+    def bare(label: object) -> str:
+        return "".join(letter for letter in str(label) if letter not in " ()[]'\"")
+
+    wanted = bare(name)
+    for label in chain.states:
+        if not isinstance(label, str) and (str(label) if isinstance(label, int) else bare(label)) == wanted:
+            return label
+    return chain.states.position(name, "--start")
