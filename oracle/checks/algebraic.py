@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any, TypeAlias
 
+import numpy as np
 from gmpy2 import mpq
 
 from yaglom.models.rationals import Rational
@@ -32,8 +33,12 @@ class Root:
 
 
 def _real_roots(polynomial: ExactPolynomial) -> list[Real]:
-    # flint isolates the roots, and gives the real ones an imaginary part of exactly zero.
-    return [root.real for root, _ in polynomial.complex_roots() if root.imag.is_zero()]
+    roots = polynomial.complex_roots()
+    # flint's first guesses can leave a floating-point flag raised, which NumPy would report against an array loop that
+    # led here. Any NumPy operation lowers the flags.
+    np.negative(np.zeros(1))
+    # The real roots come with an imaginary part of exactly zero.
+    return [root.real for root, _ in roots if root.imag.is_zero()]
 
 
 def _operator(combine: Callable[..., ExactPolynomial]) -> Callable[["Algebraic", Any], Any]:

@@ -5,8 +5,10 @@ An axis has a name, such as "n", or a fixed length. Axes of one name must agree 
 
 import functools
 import inspect
+import keyword
 import types
 import typing
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
@@ -19,10 +21,14 @@ from yaglom.models.chain import Chain
 from yaglom.models.errors import InputError
 from yaglom.models.limits import refuse_above
 from yaglom.models.rationals import ONE, ZERO, Rational, brief, exact, exact_at, float_rounding
+from yaglom.oracle.checks.algebraic import Algebraic, Exact
 from yaglom.oracle.checks.limits import MAX_ARGUMENT_ENTRIES, MAX_COUNT, MAX_KERNEL_STATES
 
 Array: TypeAlias = NDArray[Any]
 Result = TypeVar("Result")
+Given = TypeVar("Given")
+# An optional argument that comes with others. Like `Given | None`, but a type checker trusts `given_together`.
+Grouped: TypeAlias = Given | Any
 
 
 @dataclass
@@ -45,16 +51,20 @@ class Reading:
                 raise InputError(f"{wanted}, not {shape}{reason}")
 
 
-class Reader:
+class Reader(ABC):
     """The part of an annotation that converts an argument."""
 
+    @abstractmethod
     def read(self, value: Any, name: str, reading: Reading) -> Any:
-        raise NotImplementedError
+        """The exact form of the argument `name`, or an `InputError`."""
 
 
+@dataclass(frozen=True)
 class Number(Reader):
-    def read(self, value: Any, name: str, reading: Reading) -> Rational:
-        return exact_at(value, name)
+    algebraic: bool = False
+
+    def read(self, value: Any, name: str, reading: Reading) -> Exact:
+        return value if self.algebraic and isinstance(value, Algebraic) else exact_at(value, name)
 
 
 @dataclass(frozen=True)
@@ -92,7 +102,12 @@ class Shape(Reader):
         if ragged:
             raise InputError(f"{name}: the rows differ in length")
         refuse_above(MAX_ARGUMENT_ENTRIES, given.size, f"entries in {name}")
+        given = self.complete(given)
         reading.match(name, given.shape, self.axes)
+        return given
+
+    def complete(self, given: Array) -> Array:
+        """Put back an axis that the caller may leave out."""
         return given
 
     def convert(self, given: Array, name: str, reading: Reading) -> Array:
@@ -103,6 +118,16 @@ class Shape(Reader):
             except InputError as error:
                 raise InputError(f"{name}{list(place)}: {error}") from None
         return array
+
+
+class Points(Shape):
+    """Vectors along a last axis "d", which may be left out in one dimension."""
+
+    def __init__(self, *axes: str | int) -> None:
+        super().__init__(*axes, "d")
+
+    def complete(self, given: Array) -> Array:
+        return given[..., None] if given.ndim == len(self.axes) - 1 else given
 
 
 class Probabilities(Shape):
@@ -177,6 +202,7 @@ class Positions(Reader):
 
 
 Scalar: TypeAlias = Annotated[Rational, Number()]
+ExactScalar: TypeAlias = Annotated[Exact, Number(algebraic=True)]
 Count: TypeAlias = Annotated[int, Whole()]
 PositiveCount: TypeAlias = Annotated[int, Whole(1)]
 Vector: TypeAlias = Annotated[Array, Shape("n")]
@@ -206,6 +232,8 @@ class Door:
 
     def _bind(self, positional: tuple[Any, ...], named: Mapping[str, Any]) -> dict[str, Any]:
         takes = f"it takes {', '.join(self.required + [f'[{name}]' for name in self.optional]) or 'none'}"
+        # The source's "lambda" cannot name a Python parameter.
+        named = {f"{name}_" if keyword.iskeyword(name) else name: value for name, value in named.items()}
         if unknown := [name for name in named if name not in self.signature.parameters]:
             raise InputError(f"{self.owner}: unknown argument {', '.join(map(brief, unknown))}; {takes}")
         try:
@@ -220,7 +248,7 @@ class Door:
 
 def _read(hint: Any, value: Any, name: str, reading: Reading) -> Any:
     origin, parts = typing.get_origin(hint), typing.get_args(hint)
-    if origin in (typing.Union, types.UnionType) and parts[1:] == (type(None),):
+    if origin in (typing.Union, types.UnionType) and parts[1:] in ((type(None),), (Any,)):
         return None if value is None else _read(parts[0], value, name, reading)
     if origin is Annotated:
         return parts[-1].read(value, name, reading)

@@ -1,5 +1,6 @@
 """Entrywise comparisons that keep both sides. They are exact unless a side is a ball."""
 
+import dataclasses
 import math
 import numbers
 from typing import Any, Literal
@@ -7,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from gmpy2 import mpq
 
-from yaglom.models.verdicts import Comparison
+from yaglom.models.verdicts import Comparison, approximate
 from yaglom.oracle.balls import Real
 from yaglom.oracle.checks.algebraic import Algebraic
 from yaglom.oracle.checks.enclosures import enclose, reported
@@ -40,6 +41,16 @@ def all_of(*claims: Comparison) -> Comparison:
     return min((*claims[-1:], *claims), key=lambda claim: _WORST_FIRST[claim.holds])
 
 
+def exactly_when(one: bool | np.bool_, other: bool | np.bool_) -> Comparison:
+    """An equivalence. Its sides are 1 for true and 0 for false."""
+    return equal(int(one), int(other))
+
+
+def at_most_with_slack(left: Any, right: Any, slack: Any) -> Comparison:
+    """left <= right for two numbers, decided by a form of right - left in which shared terms have cancelled."""
+    return dataclasses.replace(at_most(0, slack), left=reported(left), right=reported(right))
+
+
 def _compare(left: Any, relation: Relation, right: Any) -> Comparison:
     lefts, rights = np.broadcast_arrays(np.asarray(left, dtype=object), np.asarray(right, dtype=object))
     if not lefts.size:
@@ -54,7 +65,7 @@ def _compare(left: Any, relation: Relation, right: Any) -> Comparison:
 
 
 def _number(value: Any) -> Any:
-    if isinstance(value, (mpq, Real, Algebraic)) or (isinstance(value, float) and math.isinf(value)):
+    if type(value) in (mpq, Real, Algebraic) or (isinstance(value, float) and math.isinf(value)):
         return value
     if isinstance(value, numbers.Rational):
         return mpq(int(value.numerator), int(value.denominator))
@@ -66,7 +77,7 @@ def _slack(left: Any, right: Any) -> Any:
         low, high = (side if isinstance(side, float) else 0.0 for side in (left, right))
         return mpq(0) if low == high else high - low
     on_two_roots = isinstance(left, Algebraic) and isinstance(right, Algebraic) and not left.shares_root_with(right)
-    if on_two_roots or isinstance(left, Real) or isinstance(right, Real):
+    if on_two_roots or Real in (type(left), type(right)):
         slack = enclose(right) - enclose(left)
         return mpq(0) if slack.is_zero() else slack
     return right - left
@@ -84,7 +95,6 @@ def _truth(relation: Relation, slack: Any) -> bool | None:
 
 
 def _margin(relation: Relation, slack: Any) -> Any:
-    """A key that orders entries from the worst. It only picks the entry to show, so a midpoint will do."""
-    if isinstance(slack, Real | Algebraic):
-        slack = reported(slack).middle()
-    return -abs(slack) if relation == "=" else slack
+    """A key that orders entries from the worst. It only picks the entry to show, so a rounded value will do."""
+    size = approximate(reported(slack))
+    return -abs(size) if relation == "=" else size

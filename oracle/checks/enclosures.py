@@ -8,8 +8,8 @@ from typing import Any
 import mpmath
 import numpy as np
 
-from yaglom.models.verdicts import Interval
-from yaglom.oracle.balls import Real, real, to_mpf
+from yaglom.models.numbers import Interval
+from yaglom.oracle.balls import Real, real, to_mpf, to_rational
 from yaglom.oracle.checks.algebraic import Algebraic
 
 
@@ -34,11 +34,13 @@ def log(value: Any) -> Any:
 
 
 def reported(value: Any) -> Any:
-    """`value` with every ball and algebraic number in it replaced by an `Interval`."""
+    """`value` with every ball and algebraic number in it replaced by an `Interval`, or by a rational if it is one."""
     if isinstance(value, Real | Algebraic):
         ball = enclose(value)
         if not ball.is_finite():
             return Interval(mpmath.mpf(-math.inf), mpmath.mpf(math.inf))
+        if ball.is_exact():
+            return to_rational(ball)
         return Interval(to_mpf(ball.lower()), to_mpf(ball.upper()))
     if isinstance(value, np.ndarray):
         return np.frompyfunc(reported, 1, 1)(value)

@@ -3,6 +3,10 @@
 MAX_KERNEL_STATES = 300
 MAX_ARGUMENT_ENTRIES = 1_000_000
 MAX_COUNT = 100_000
+# Past this many states, a QSD with an irrational eigenvalue is enclosed but not found exactly.
+MAX_ALGEBRAIC_STATES = 30
+# For the checks that go through every subset of the walkers.
+MAX_SUBSET_WALKERS = 10
 # The estimated size of all the numerators and denominators of one exact power or orbit.
 MAX_EXACT_BITS = 1_000_000_000
 # An unsettled check is run again at each of these precisions.

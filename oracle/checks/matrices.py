@@ -58,6 +58,10 @@ def solve(matrix: Array, right: Array) -> Array:
     return from_flint(exact_matrix(matrix.tolist()).solve(exact_matrix(right[:, None].tolist())))[:, 0]
 
 
+def inverse(matrix: Array) -> Array:
+    return from_flint(exact_matrix(matrix.tolist()).inv())
+
+
 def rank(matrix: Array) -> int:
     return int(exact_matrix(matrix.tolist()).rank())
 
@@ -65,3 +69,16 @@ def rank(matrix: Array) -> int:
 def largest_real_eigenvalue(matrix: Array) -> Exact:
     """For a nonnegative matrix this is the spectral radius, by the Perron–Frobenius theorem."""
     return largest_real_root(exact_matrix(matrix.tolist()).charpoly())
+
+
+def reachable(kernel: Array) -> Array:
+    """True at (x, y) if some power of the kernel, the zeroth included, has mass there."""
+    paths = (kernel != 0) | np.eye(len(kernel), dtype=bool)
+    for via in range(len(kernel)):
+        paths |= np.outer(paths[:, via], paths[via])
+    return paths
+
+
+def squared_norms(vectors: Array) -> Any:
+    """Along the last axis."""
+    return (vectors * vectors).sum(axis=-1)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from yaglom.models.errors import InputError
 from yaglom.models.verdicts import Comparison
 from yaglom.oracle.checks.arguments import Array
 from yaglom.oracle.checks.comparisons import all_of, at_most, below, equal
@@ -28,3 +29,10 @@ def sub_markov(*kernels: Array) -> Comparison:
 def contracting(rate: Any) -> Comparison:
     """0 <= rate < 1."""
     return all_of(at_most(0, rate), below(rate, 1))
+
+
+def require(claims: dict[str, Comparison]) -> None:
+    """For a plain function, which has no verdict to give: refuse arguments outside its domain."""
+    for name, claim in claims.items():
+        if not claim.holds:
+            raise InputError(f"this needs {name}" + (f", which fails at {list(claim.place)}" if claim.place else ""))

@@ -52,3 +52,39 @@ def kernels(draw, size, columns=None, conservative=False, positive=False):
 def sources(draw, moment, bound):
     """A nonnegative b with moment <= bound + b: the least one, or a little more."""
     return max(mpq(0), *(moment - bound)) + draw(slacks)
+
+
+def subsets(size, least=0):
+    return st.lists(st.integers(0, size - 1), min_size=least, unique=True)
+
+
+def some_of(items):
+    return st.lists(st.sampled_from(items), unique=True) if items else st.just([])
+
+
+def length_bound(vectors):
+    """A rational that is at least the length of each vector along the last axis, and equal to it in one dimension."""
+    return max(abs(vectors).sum(axis=-1).flat)
+
+
+@st.composite
+def kernels_with_one_qsd(draw, size):
+    """Irreducible kernels, some of them periodic."""
+    cycle = np.roll(np.eye(size, dtype=object), 1, axis=1) * draw(rationals("1/4", 1, 4))
+    share = draw(rationals("1/4", 1, 4))
+    return share * cycle + (1 - share) * draw(kernels(size))
+
+
+@st.composite
+def block_bounded(draw):
+    """A kernel with two-sided bounds. It may have a state that nothing enters, or need two steps to fill in."""
+    size, m = draw(sizes), draw(st.integers(1, 2))
+    Q = draw(kernels(size, positive=True))
+    if size > 1 and draw(st.booleans()):
+        Q[:, 0] = mpq(0)
+    elif size > 1 and m == 2:
+        Q[0, 0] = mpq(0)
+    block = np.linalg.matrix_power(Q, m)
+    eta = block.sum(axis=0) / block.sum()
+    ratios = block[:, eta != 0] / eta[eta != 0]
+    return dict(Q=Q, m=m, c=ratios.min(), C=ratios.max() + draw(slacks), eta=eta)

@@ -6,11 +6,14 @@ import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import mpmath
 import numpy as np
+from gmpy2 import mpq
 
+from yaglom.models.display import Table, table_html, table_text
+from yaglom.models.numbers import Interval, decimal
 from yaglom.models.rationals import Rational
 
 Verdict = Literal["holds", "violated", "not_applicable", "undecided"]
@@ -18,22 +21,10 @@ Kind = Literal["definition", "lemma", "proposition", "corollary", "theorem", "re
 
 CAVEAT = "A check on one instance is evidence, not a proof."
 TABLE_HEADINGS = ("role", "claim", "result", "left", "", "right", "slack", "at")
+_BITS = 128
 _JSON_DIGITS = 25
 _TABLE_DIGITS = 8
 _RESULT_WORDS = {True: "true", False: "FALSE", None: "unsettled"}
-
-
-class Interval(NamedTuple):
-    """Two exact binary numbers between which an irrational value certainly lies."""
-
-    low: mpmath.mpf
-    high: mpmath.mpf
-
-    def middle(self) -> mpmath.mpf:
-        return mpmath.ldexp(mpmath.fadd(self.low, self.high, prec=256), -1)
-
-    def __float__(self) -> float:
-        return float(self.middle())
 
 
 # The only floats are the two infinities.
@@ -130,49 +121,45 @@ class CheckResult:
         groups = (("hypothesis", self.hypotheses), ("conclusion", self.conclusions))
         return [(role, name, claim) for role, claims in groups for name, claim in claims.items()]
 
+    def _table(self) -> Table:
+        return Table(list(TABLE_HEADINGS), [list(row) for row in self.rows()])
+
     def __repr__(self) -> str:
-        table = [TABLE_HEADINGS, *self.rows()]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+        lines = [f"  {line}" for line in table_text(self._table())]
         return "\n".join([f"{self.label}: {self.summary}", *lines, *self.footer()])
 
     def _repr_html_(self) -> str:
-        def row(cells: tuple[str, ...], tag: str) -> str:
-            return "<tr>" + "".join(f'<{tag} style="text-align:left">{html.escape(c)}</{tag}>' for c in cells) + "</tr>"
-
-        body = "".join(row(cells, "td") for cells in self.rows())
-        return (
-            f"<p><code>{html.escape(self.label)}</code>: <strong>{html.escape(self.summary)}</strong></p>"
-            f"<table><thead>{row(TABLE_HEADINGS, 'th')}</thead><tbody>{body}</tbody></table>"
-            f"<p>{'<br>'.join(map(html.escape, self.footer()))}</p>"
-        )
+        heading = f"<code>{html.escape(self.label)}</code>: <strong>{html.escape(self.summary)}</strong>"
+        return f"<p>{heading}</p>{table_html(self._table())}<p>{'<br>'.join(map(html.escape, self.footer()))}</p>"
 
 
 def spell(value: Any) -> str:
     """A value for a reader: a short fraction as it is, and anything else rounded and marked with ~."""
     if value is None:
         return ""
-    if isinstance(value, Rational) and max(abs(value.numerator), value.denominator) < 10**_TABLE_DIGITS:
+    if isinstance(value, mpq) and max(abs(value.numerator), value.denominator) < 10**_TABLE_DIGITS:
         return str(value)
-    if isinstance(value, Rational | Interval):
-        return "~" + _decimal(value, _TABLE_DIGITS)
+    if isinstance(value, mpq | Interval):
+        return "~" + decimal(approximate(value), _TABLE_DIGITS)
     if isinstance(value, np.ndarray | list | tuple):
         shown = [spell(entry) for entry in value[:10]]
         return "[" + ", ".join(shown + ["..."] * (len(value) > 10)) + "]"
     return str(value)
 
 
-def _decimal(value: Value, digits: int) -> str:
+def approximate(value: Value) -> mpmath.mpf:
+    """A value, or the middle of an interval, to more digits than are ever shown."""
     if isinstance(value, float):
-        return str(value)
+        return mpmath.mpf(value)
     if isinstance(value, Interval):
-        return str(mpmath.nstr(value.middle(), digits))
-    return str(mpmath.nstr(mpmath.fdiv(int(value.numerator), int(value.denominator), prec=256), digits))
+        middle = mpmath.ldexp(mpmath.fadd(value.low, value.high, prec=_BITS), -1)
+        return middle if mpmath.isfinite(middle) else mpmath.mpf(0)
+    return mpmath.fdiv(int(value.numerator), int(value.denominator), prec=_BITS)
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, (Rational, Interval)) or (isinstance(value, float) and math.isinf(value)):
-        return _decimal(value, _JSON_DIGITS)
+    if isinstance(value, mpq | Interval) or (isinstance(value, float) and math.isinf(value)):
+        return decimal(approximate(value), _JSON_DIGITS)
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, numbers.Integral):

@@ -1,0 +1,115 @@
+"""From the decay of entropy to convergence in total variation."""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+
+from yaglom.models.errors import InputError
+from yaglom.models.rationals import ZERO, Rational
+from yaglom.oracle.balls import Real, RealMatrix
+from yaglom.oracle.chapter.coefficients import variation
+from yaglom.oracle.checks.arguments import Array, Count, Grouped, Kernel, Law, Matrix, Scalar, Shape, given_together
+from yaglom.oracle.checks.comparisons import all_of, at_most, equal
+from yaglom.oracle.checks.enclosures import enclose
+from yaglom.oracle.checks.exponentials import Term, exponential_sum
+from yaglom.oracle.checks.matrices import diagonal, identity, inverse, largest_real_eigenvalue, orbit, refuse_long_power
+from yaglom.oracle.checks.premises import nonnegative, positive, probability, sub_markov
+from yaglom.oracle.checks.registry import statement
+from yaglom.oracle.checks.statement import Claims, Hypotheses, Statement
+
+
+def relative_entropy(mu: Array, nu: Array) -> Real:
+    """H(mu | nu) in natural logarithms, for mu << nu."""
+    return sum(enclose(p) * enclose(p / q).log() for p, q in zip(mu, nu, strict=True) if p != 0)
+
+
+def chi_squared(mu: Array, nu: Array) -> Rational:
+    """It is at least the relative entropy, and rational."""
+    return sum((p - q) ** 2 / q for p, q in zip(mu, nu, strict=True) if q != 0)
+
+
+def chi_squared_decay_rate(L: Array, nu: Array) -> Any:
+    """The largest lambda with E' <= -lambda E along every evolution under L, where E is chi-squared from nu."""
+    if len(L) == 1:
+        return math.inf
+    # In this basis of the differences mu - nu, E and E' are two quadratic forms.
+    basis, metric = identity(len(L))[1:] - identity(len(L))[0], diagonal(1 / nu)
+    E, derivative = basis @ metric @ basis.T, basis @ (L @ metric + metric @ L.T) @ basis.T
+    return -largest_real_eigenvalue(inverse(E) @ derivative)
+
+
+def _in_discrete_time(mu: Array, nu: Array, A: Rational, Q: Array, r_E: Rational, n: int, E: Any) -> Statement:
+    if E is not None and len(E) != n + 1:
+        raise InputError(f"E must hold a value for each of the steps 0 to {n}, not {len(E)} values")
+    surviving = orbit(Q.T, mu, n)
+    laws = [row / row.sum() if row.sum() else row for row in surviving]
+    E = np.array([chi_squared(law, nu) for law in laws], dtype=object) if E is None else E
+
+    def conclusions() -> Claims:
+        refuse_long_power(r_E, n)
+        return {"TV^2 <= A E_0 r_E^n / 2": at_most((variation(laws[n] - nu) / 2) ** 2, A * E[0] * r_E**n / 2)}
+
+    hypotheses: Hypotheses = {
+        "Q is sub-Markov": sub_markov(Q),
+        "mu can survive n steps": positive(surviving[n].sum()),
+        "mu_k << nu": equal(np.where(nu == 0, laws, ZERO), 0),
+        "E, r_E >= 0": nonnegative(E, r_E),
+        "H <= A E": lambda: at_most([relative_entropy(law, nu) for law in laws], A * E),
+        "E_(k+1) <= r_E E_k": at_most(E[1:], r_E * E[:-1]),
+    }
+    return Statement(hypotheses, conclusions)
+
+
+def _in_continuous_time(mu: Array, nu: Array, A: Rational, L: Array, lambda_: Rational, t: Rational) -> Statement:
+    def evolved() -> tuple[Array, Array]:
+        """mu_t and nu as numbers of one kind."""
+        if t == 0 or (mu == nu).all():
+            return mu, nu
+        transition = np.array(RealMatrix(enclose(t * L).tolist()).exp().tolist(), dtype=object)
+        return enclose(mu) @ transition, enclose(nu)
+
+    def conclusions() -> Claims:
+        mu_t, limit = evolved()
+        distance = variation(mu_t - limit) / 2
+        bound = exponential_sum([Term(A * chi_squared(mu, nu) / 2, -lambda_ * t)])
+        return {"TV^2 <= A E(0) exp(-lambda t) / 2": at_most(distance * distance, bound)}
+
+    def entropy_bound() -> Any:
+        laws = evolved()
+        return at_most(relative_entropy(*laws), enclose(A) * enclose(chi_squared(*laws)))
+
+    hypotheses: Hypotheses = {
+        "L is a conservative generator": all_of(nonnegative(L - diagonal(L.diagonal())), equal(L.sum(axis=1), 0)),
+        "nu is positive and invariant": all_of(positive(nu), equal(nu @ L, 0)),
+        "t >= 0": nonnegative(t),
+        "lambda > 0": positive(lambda_),
+        "E' <= -lambda E": lambda: at_most(lambda_, chi_squared_decay_rate(L, nu)),
+        "H <= A E": entropy_bound,
+    }
+    return Statement(hypotheses, conclusions)
+
+
+@statement("thm-convergence-entropy-to-tv", "theorem", "Entropy decay gives convergence in total variation")
+def entropy_to_total_variation(
+    mu: Law,
+    nu: Law,
+    A: Scalar,
+    Q: Grouped[Kernel] = None,
+    r_E: Grouped[Scalar] = None,
+    n: Grouped[Count] = None,
+    E: Annotated[Array, Shape("steps")] | None = None,
+    L: Grouped[Matrix] = None,
+    lambda_: Grouped[Scalar] = None,
+    t: Grouped[Scalar] = None,
+) -> Statement:
+    """If H <= A E and the functional E decays exponentially, total variation decays at half that rate.
+
+    In discrete time give Q, r_E and n: the evolution is conditioned on survival, and E lists the functional at the
+    steps 0 to n. In continuous time give a generator L, lambda and t. Without E, the functional is chi-squared.
+    """
+    discrete, continuous = given_together(Q=Q, r_E=r_E, n=n), given_together(L=L, lambda_=lambda_, t=t)
+    if discrete == continuous or (continuous and E is not None):
+        raise InputError("give either Q, r_E, n and perhaps E, or L, lambda and t")
+    inner = _in_discrete_time(mu, nu, A, Q, r_E, n, E) if discrete else _in_continuous_time(mu, nu, A, L, lambda_, t)
+    return Statement({"mu and nu are probabilities": probability(mu, nu), **inner.hypotheses}, inner.conclusions)

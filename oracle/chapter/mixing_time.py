@@ -1,0 +1,118 @@
+"""The step counts that the two convergence theorems give."""
+
+from typing import Any
+
+from yaglom.models.errors import InputError
+from yaglom.models.rationals import Rational
+from yaglom.oracle.chapter.blocks import block_hypotheses
+from yaglom.oracle.chapter.coefficients import variation
+from yaglom.oracle.chapter.eigenmeasures import distances_to_qsd, find_qsd, is_qsd
+from yaglom.oracle.chapter.harris import count_invariant_laws, invariant_law
+from yaglom.oracle.chapter.step_counts import birkhoff_mixing_steps, block_mixing_steps, geometric_steps
+from yaglom.oracle.checks.arguments import (
+    Array,
+    ConservativeKernel,
+    Count,
+    Grouped,
+    Kernel,
+    Law,
+    PositiveCount,
+    Scalar,
+    Vector,
+    given_together,
+)
+from yaglom.oracle.checks.comparisons import all_of, at_most, below, equal
+from yaglom.oracle.checks.matrices import orbit, refuse_long_power
+from yaglom.oracle.checks.premises import contracting, nonnegative, positive, probability, sub_markov
+from yaglom.oracle.checks.registry import statement
+from yaglom.oracle.checks.statement import Hypotheses, Statement
+
+
+def _killed(epsilon: Rational, n: int | None, Q: Array, m: Any, c: Any, C: Any, eta: Any, nu: Any) -> Statement:
+    def steps() -> int:
+        return m * geometric_steps(1 - c / C, epsilon)
+
+    def distances() -> Array:
+        return distances_to_qsd(Q, find_qsd(Q, nu), steps() if n is None else n)
+
+    hypotheses: Hypotheses = {"Q is sub-Markov": sub_markov(Q), **block_hypotheses(Q, m, c, C, eta)}
+    if nu is not None:
+        hypotheses["nu is a QSD"] = is_qsd(Q, nu)
+    return Statement(
+        hypotheses,
+        lambda: {"TV <= epsilon from every start": at_most(distances(), epsilon)},
+        lambda: {"steps": steps()},
+    )
+
+
+def _conservative(
+    epsilon: Rational, n: int | None, P: Array, mu: Array, B_mu: Any, rho_H: Any, weight: Any
+) -> Statement:
+    def steps() -> int:
+        return geometric_steps(rho_H, epsilon, B_mu)
+
+    def distances() -> Array:
+        return variation(orbit(P.T, mu, max(steps(), n or 0)) - invariant_law(P), weight)
+
+    def geometric_bound() -> Any:
+        found = distances()
+        refuse_long_power(rho_H, len(found), len(found))
+        return at_most(found, [B_mu * rho_H**k for k in range(len(found))])
+
+    hypotheses: Hypotheses = {
+        "P and mu are probabilities": probability(P, mu),
+        "there is one invariant law": lambda: equal(count_invariant_laws(P), 1),
+        "0 <= rho_H < 1": contracting(rho_H),
+        "B_mu >= 0": nonnegative(B_mu),
+        "distance <= B_mu rho_H^k at each step": geometric_bound,
+    }
+    return Statement(
+        hypotheses, lambda: {"distance <= epsilon": at_most(distances()[-1], epsilon)}, lambda: {"steps": steps()}
+    )
+
+
+@statement(
+    "prop-mixing-time-explicit",
+    "proposition",
+    "Mixing time from a proved contraction",
+    geometric_steps,
+    block_mixing_steps,
+    birkhoff_mixing_steps,
+)
+def mixing_time(
+    epsilon: Scalar,
+    Q: Grouped[Kernel] = None,
+    m: Grouped[PositiveCount] = None,
+    c: Grouped[Scalar] = None,
+    C: Grouped[Scalar] = None,
+    eta: Grouped[Law] = None,
+    nu: Law | None = None,
+    P: Grouped[ConservativeKernel] = None,
+    mu: Grouped[Law] = None,
+    B_mu: Grouped[Scalar] = None,
+    rho_H: Grouped[Scalar] = None,
+    V: Grouped[Vector] = None,
+    beta: Grouped[Scalar] = None,
+    n: Count | None = None,
+    h: Scalar = 1,
+) -> Statement:
+    """Solving a geometric bound for the number of steps brings the true distance under epsilon.
+
+    Give Q with block bounds m, c, C and eta, or P with a start mu and a bound B_mu rho_H^n. That bound is on total
+    variation, or with V and beta on Harris' norm. `n` is a later step to check instead. A step takes time h.
+    """
+    killed = given_together(Q=Q, m=m, c=c, C=C, eta=eta)
+    conservative, weighted = given_together(P=P, mu=mu, B_mu=B_mu, rho_H=rho_H), given_together(V=V, beta=beta)
+    if killed == conservative or (killed and weighted) or (conservative and nu is not None):
+        raise InputError("give either Q, m, c, C, eta and perhaps nu, or P, mu, B_mu, rho_H and perhaps V and beta")
+    hypotheses: Hypotheses = {"0 < epsilon < 1": all_of(positive(epsilon), below(epsilon, 1)), "h > 0": positive(h)}
+    if weighted:
+        hypotheses["V, beta >= 0"] = nonnegative(V, beta)
+    if killed:
+        inner = _killed(epsilon, n, Q, m, c, C, eta, nu)
+    else:
+        inner = _conservative(epsilon, n, P, mu, B_mu, rho_H, 1 + beta * V if weighted else Rational(1, 2))
+    hypotheses |= inner.hypotheses
+    if n is not None:
+        hypotheses["n is at least the step count"] = lambda: at_most(inner.values()["steps"], n)
+    return Statement(hypotheses, inner.conclusions, lambda: inner.values() | {"time": inner.values()["steps"] * h})

@@ -1,0 +1,101 @@
+"""The commands `statements` and `check`."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from yaglom.models.errors import InputError, SizeError
+
+MAX_INPUT_BYTES = 50_000_000
+_COLOURS = {"holds": "green", "violated": "red", "not_applicable": "yellow", "undecided": "yellow"}
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+
+
+@click.command("statements")
+@click.argument("label", required=False)
+@_json_option
+def statements_command(label: str | None, as_json: bool) -> None:
+    """List the labelled statements, or describe the one with LABEL."""
+    from yaglom.oracle.checks.registry import find, statements
+
+    entries = [entry.to_json() for entry in (statements() if label is None else [find(label)])]
+    if as_json:
+        click.echo(json.dumps(entries, indent=2))
+    elif label is None:
+        _print_table(("label", "kind", "title"), [(entry["label"], entry["kind"], entry["title"]) for entry in entries])
+    else:
+        (entry,) = entries
+        click.echo(f"{entry['label']} ({entry['kind']}): {entry['title']}\n\n{entry['summary']}\n")
+        for key in ("arguments", "optional_arguments", "implemented_by"):
+            click.echo(f"{key.replace('_', ' ')}: {', '.join(entry[key]) or 'none'}")
+
+
+@click.command("check")
+@click.argument("label")
+@click.argument("source", metavar="[INPUT.json]", required=False)
+@_json_option
+def check_command(label: str, source: str | None, as_json: bool) -> None:
+    """Decide the statement LABEL on the instance in INPUT.json, or on standard input for "-".
+
+    The file holds one object of arguments, named as `yaglom statements LABEL` shows. Numbers are read exactly, and may
+    be strings such as "1/3". A remark needs no file. The exit status is 1 if the statement is violated.
+    """
+    from rich.console import Console
+    from rich.text import Text
+
+    from yaglom.models.verdicts import TABLE_HEADINGS
+    from yaglom.oracle.checks.registry import find
+
+    result = find(label).decide(**({} if source is None else _read_arguments(source)))
+    if as_json:
+        click.echo(json.dumps(result.to_json(), indent=2))
+    else:
+        Console().print(Text(f"{result.label}: {result.summary}", f"bold {_COLOURS[result.verdict]}"), soft_wrap=True)
+        _print_table(TABLE_HEADINGS, result.rows())
+        click.echo("\n".join(result.footer()))
+    if result.verdict == "violated":
+        raise click.exceptions.Exit(1)
+
+
+def _print_table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    # Prose wraps. Labels and numbers must stay whole, to be copied.
+    columns = (Column(heading, no_wrap=heading not in ("title", "claim"), overflow="fold") for heading in headings)
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def _read_arguments(source: str) -> dict[str, Any]:
+    try:
+        with sys.stdin.buffer if source == "-" else Path(source).open("rb") as stream:
+            content = stream.read(MAX_INPUT_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {source}: {error.strerror}") from None
+    if len(content) > MAX_INPUT_BYTES:
+        raise SizeError(f"{source} is past the limit of {MAX_INPUT_BYTES:,} bytes")
+    try:
+        # Decimals stay as text, so that 0.1 is one tenth and 1e-400 is not zero.
+        arguments = json.loads(content, parse_float=str, parse_constant=str, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source} is not valid JSON: {error}") from None
+    if not isinstance(arguments, dict):
+        raise InputError(f'{source} must hold one object of arguments, such as {{"r": "1/2"}}')
+    return arguments
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"the key {name!r} appears twice")
+    return dict(pairs)
