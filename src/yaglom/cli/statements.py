@@ -4,6 +4,7 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from yaglom.models.errors import InputError, SizeError
 
 MAX_INPUT_BYTES = 50_000_000
 _COLOURS = {"holds": "green", "violated": "red", "not_applicable": "yellow", "undecided": "yellow"}
+_PROSE = ("title", "hypothesis", "conclusion")
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 
 
@@ -56,7 +58,8 @@ def check_command(label: str, source: str | None, as_json: bool) -> None:
         click.echo(json.dumps(result.to_json(), indent=2))
     else:
         Console().print(Text(f"{result.label}: {result.summary}", f"bold {_COLOURS[result.verdict]}"), soft_wrap=True)
-        _print_table(TABLE_HEADINGS, result.rows())
+        for role, rows in groupby(result.rows(), key=lambda row: row[0]):
+            _print_table((role, *TABLE_HEADINGS[2:]), [row[1:] for row in rows])
         click.echo("\n".join(result.footer()))
     if result.verdict == "violated":
         raise click.exceptions.Exit(1)
@@ -69,7 +72,7 @@ def _print_table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> 
     from rich.text import Text
 
     # Prose wraps. Labels and numbers must stay whole, to be copied.
-    columns = (Column(heading, no_wrap=heading not in ("title", "claim"), overflow="fold") for heading in headings)
+    columns = (Column(heading, no_wrap=heading not in _PROSE, overflow="fold") for heading in headings)
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for row in rows:
         table.add_row(*map(Text, row))
