@@ -23,8 +23,8 @@ from yaglom.oracle.checks.premises import positive
 from yaglom.oracle.checks.registry import statement
 from yaglom.oracle.checks.statement import Claims, Hypotheses, Statement
 
-# The exact singular vectors of a larger matrix lie in a number field that takes minutes to work in.
-MAX_EXACT_SINGULAR_VALUES = 12
+# The cost of exact singular vectors climbs steeply with their length.
+MAX_EXACT_COORDINATES = 40
 _BITS = 192
 SensitivityMatrix: TypeAlias = Annotated[Array, Shape("q", "s")]
 
@@ -156,8 +156,8 @@ def singular_decomposition(
 
     def conclusions() -> Claims:
         M = matrix()
+        refuse_above(MAX_EXACT_COORDINATES, M.shape[1], "columns in an exact decomposition")
         (q, s), r, kernel = M.shape, rank(M), kernel_basis(M)
-        refuse_above(MAX_EXACT_SINGULAR_VALUES, r, "singular values in an exact decomposition")
         # Each row of v is a multiple of a right singular vector, and its row of `image` that multiple of sigma u.
         spaces = [(square, v, v @ M.T, conjugates) for square, v, conjugates in _eigenspaces(M.T @ M)]
         claims = {
