@@ -28,7 +28,7 @@ from yaglom import Chain, birth_death, fast, killed_walk, oracle, save, sis
 
 
 def timed(job, repeats=5):
-    """The median time and the result. Idle BLAS threads spin for a while, so each job first waits out the last one's."""
+    """The median time and the result. Idle BLAS threads spin for a while, so first wait out the last job's."""
     time.sleep(0.3)
     result, seconds = job(), []
     for _ in range(repeats):
@@ -122,17 +122,17 @@ def against_peers():
     )
     Q = np.random.default_rng(1).random((100, 100)) / 100
 
-    def flint_enclosure():
-        # The least multiple of 16 bits at which it gives this matrix's eigenvalue and vector to 30 digits.
-        with flint.ctx.workprec(128):
+    def flint_digits(bits):
+        with flint.ctx.workprec(bits):
             values, vectors = flint.acb_mat(Q.T.tolist()).eig(right=True)
         best = max(range(100), key=lambda index: values[index].real.mid())
-        assert min(x.rel_accuracy_bits() for x in (values[best], *(vectors[i, best] for i in range(100)))) >= 100
+        return min(x.rel_accuracy_bits() for x in (values[best], *(vectors[i, best] for i in range(100)))) * np.log10(2)
 
+    least_bits = next(bits for bits in range(112, 400, 16) if flint_digits(bits) >= 30)
     compare(
         "QSD enclosed to 30 digits, dense, n=100",
-        "`flint.acb_mat.eig`",
-        flint_enclosure,
+        f"`flint.acb_mat.eig`, {least_bits} bits",
+        lambda: flint_digits(least_bits),
         lambda: oracle.qsd(Chain.from_probabilities(Q), digits=30),
         None,
         "30×",

@@ -1,7 +1,6 @@
-"""The compiled mirror of the oracle: the same names and result types, in floats with no limit on range."""
+"""The compiled mirror of the oracle: the same names and result types, in floats."""
 
-from yaglom.fast.absorbing import absorption
-from yaglom.fast.evolution import evolve
-from yaglom.fast.quasi_stationary import eigenfunction, qsd, qsds, stationary
+import lazy_loader
 
-__all__ = ["absorption", "eigenfunction", "evolve", "qsd", "qsds", "stationary"]
+# The public names are in __init__.pyi. Each loads on first use, so a small job does not import everything.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

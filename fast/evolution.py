@@ -7,13 +7,15 @@ import numpy as np
 
 from yaglom.fast.arithmetic import WIDE_ZERO
 from yaglom.fast.blocks import Block
-from yaglom.fast.quasi_stationary import decay_rate, limit, spread
+from yaglom.fast.late_times import settling
+from yaglom.fast.quasi_stationary import decay_rate, long_run, spread
 from yaglom.fast.spectrum import Spectrum
-from yaglom.fast.squaring import Power
+from yaglom.fast.squaring import Power, euler_step, power_of_two_below
 from yaglom.fast.stepping import Stepper
 from yaglom.fast.wide import Scalar, Wide, scalar, scalars
 from yaglom.models.chain import Chain
 from yaglom.models.derived import without_branching
+from yaglom.models.entries import Indices
 from yaglom.models.errors import AccuracyError, SizeError, YaglomError
 from yaglom.models.queries import Start, read_chain, read_start, read_times
 from yaglom.models.rationals import ONE, ZERO, Rational
@@ -23,8 +25,9 @@ MAX_SQUARED_STATES = 3_000
 # Each step may lose half a unit in the last place, always in the same direction.
 MAX_STEPS = 1_000_000
 MAX_STEPPING_WORK = 1e11
+MAX_LOG = 1e280
 # Rounding a rate moves e^(−rate·t) by rate·t units in the last place, which this keeps under the tolerance.
-_LEAST_LOG = -5e4
+_LEAST_LOG = -1e4
 
 
 def evolve(chain: Chain, start: Any, time: Any) -> Evolution:
@@ -41,7 +44,7 @@ def evolve(chain: Chain, start: Any, time: Any) -> Evolution:
     by_time = dict(zip(distinct, found, strict=True))
     moments = [by_time[moment] for moment in times]
 
-    masses = [moment.mass * scalars.exp(scalar(growth * t)) for moment, t in zip(moments, times, strict=True)]
+    masses = [_grown(moment.mass, growth * t) for moment, t in zip(moments, times, strict=True)]
     numbers = {"survival": Wide.listing(masses).rounded()}
     if not chain.branches:
         numbers["extinction"] = Wide.listing([moment.dead for moment in moments]).rounded()
@@ -62,25 +65,59 @@ class _Moment(NamedTuple):
     dead: Scalar
 
 
+class _Limit(NamedTuple):
+    """A QSD. On one periodic class, any weighting of its phases comes back after each period too."""
+
+    law: Wide
+    rate: Scalar
+    period: int
+    phases: Indices
+
+    def nearest(self, law: Wide) -> Wide:
+        weights = law.sums_by(self.phases, self.period) / self.law.sums_by(self.phases, self.period)
+        return self.law * weights[self.phases]
+
+
 def _split(vector: Wide) -> _Moment:
     mass = vector[:-1].sum()
-    return _Moment(vector[:-1] / (mass or 1), mass, vector.at(-1))
+    # A huge exponent of the mass is itself rounded, so the first division may leave a power of two behind.
+    return _Moment((vector[:-1] / mass).normalised() if mass else vector[:-1], mass, vector.at(-1))
 
 
 class _Flow:
     """Steps while that is cheaper than squaring would be, then squares. Once the law is the QSD, neither is needed."""
 
     def __init__(self, block: Block, start: Start) -> None:
-        self.block, self.start, self.stepper = block, start, Stepper(block)
+        self.block, self.start, self.stepper, self.spectrum = block, start, Stepper(block), Spectrum(block.chain)
 
     def at(self, vector: Wide, times: list[Rational]) -> list[_Moment]:
+        late = self._late(vector, times)
+        return self._by_stepping(vector, times[: len(times) - len(late)]) + late
+
+    def _late(self, vector: Wide, times: list[Rational]) -> list[_Moment]:
+        """The last of the times, where the eigenvectors alone give the answer."""
+        block, classes = self.block, self.block.chain.classes
+        number = int(classes.of[block.members[0]])
+        is_far = self.stepper.rate * scalar(times[-1]) > 1e9
+        if block.chain.is_discrete or classes.sizes[number] < block.size or not is_far or self._limit is None:
+            return []
+        settled, weight = settling(self.spectrum, number, vector[:-1]) or (scalars.inf, 0)
+        found: list[_Moment] = []
+        for time in map(scalar, reversed(times)):
+            _refuse_past_range(self._limit.rate * time)
+            mass = weight * scalars.exp(-self._limit.rate * time)
+            # Extinction comes from a subtraction here, so it must not be small.
+            if time < settled or mass > 0.99:
+                break
+            found.append(_Moment(self._limit.law, mass, 1 - mass))
+        return found[::-1]
+
+    def _by_stepping(self, vector: Wide, times: list[Rational]) -> list[_Moment]:
         block, stepper, now = self.block, self.stepper, ZERO
-        if stepper.rate * scalar(times[-1]) > 1e250:
-            raise SizeError("the time is past the limit of 1e250 jumps at the fastest rate")
         most_steps = min(MAX_STEPS, MAX_STEPPING_WORK / stepper.work)
         if block.size <= MAX_SQUARED_STATES:
             most_steps = min(most_steps, max(500, 10 * block.size**3 / stepper.work))
-        stride = 256 * _power_of_two_below(1 / stepper.rate)
+        stride = 256 * power_of_two_below(1 / stepper.rate)
         found: list[_Moment] = []
         while len(found) < len(times):
             remaining = [moment - now for moment in times[len(found) :]]
@@ -103,17 +140,16 @@ class _Flow:
         if block.size > MAX_SQUARED_STATES:
             raise SizeError(
                 f"the law has not settled after {self.stepper.steps_taken:,} steps, and {block.size:,} states are past "
-                f"the limit of {MAX_SQUARED_STATES:,} for squaring; ask for an earlier time, or for the limit with qsd"
+                f"the limit of {MAX_SQUARED_STATES:,} for squaring; ask for an earlier time"
             )
         if not block.chain.is_discrete:
-            # One Euler step this short is exact to rounding, for the fastest rate and for the longest path.
-            shortest = min(1 / self.stepper.rate, scalar(durations[0]) / block.size**2)
-            step = _power_of_two_below(shortest) / 2**48
+            step = euler_step(self.stepper.rate, scalar(durations[0]), block.size)
         power, counts = Power(block, scalar(step)), [int(duration // step) for duration in durations]
         results = [vector] * len(durations)
         for bit in range(counts[-1].bit_length()):
             if bit:
                 power.square()
+                _refuse_past_range(power.least_exponent())
             results = [power.applied_to(x) if count >> bit & 1 else x for x, count in zip(results, counts, strict=True)]
             elapsed = step * 2**bit
             if self.stepper.rate * scalar(elapsed) >= 1 and self._has_settled(probe := power.applied_to(vector)):
@@ -125,29 +161,38 @@ class _Flow:
         return list(map(self._checked, results, durations))
 
     @cached_property
-    def _limit(self) -> tuple[Wide, Scalar] | None:
-        spectrum = Spectrum(self.block.chain)
+    def _limit(self) -> _Limit | None:
+        spectrum = self.spectrum
         try:
-            winners, law = limit(spectrum, self.start)
+            leading, law = long_run(spectrum, self.start)
         except YaglomError:
             return None
-        return law[self.block.members], decay_rate(spectrum.principal(winners[0]))
+        first = leading.winners[0]
+        is_alone = spectrum.classes.sizes[first] == self.block.size
+        period, phases = spectrum.classes.phases(first) if is_alone else (1, np.zeros(self.block.size, dtype=np.int64))
+        return _Limit(law[self.block.members], decay_rate(spectrum.principal(first)), period, phases)
 
     def _has_settled(self, vector: Wide) -> bool:
-        """A law that is this near a QSD in every entry stays so for ever."""
+        """A law that is this near a repeating one in every entry stays so for ever."""
         law, mass, _ = _split(vector)
         return bool(mass) and self._is_near_limit(law, FAST_TOLERANCE / 8, 0)
 
     def _is_near_limit(self, law: Wide, relative: float, absolute: Scalar) -> bool:
         if self._limit is None:
             return False
-        return not (abs(law - self._limit[0]) - self._limit[0] * relative - absolute).positive.any()
+        nearest = self._limit.nearest(law)
+        return not (abs(law - nearest) - nearest * relative - absolute).positive.any()
 
     def _decayed(self, vector: Wide, duration: Rational) -> _Moment:
+        """Whole periods only scale a settled law."""
         assert self._limit is not None
-        (law, rate), (_, mass, dead) = self._limit, _split(vector)
-        exponent = -rate * scalar(duration)
-        return _Moment(law, mass * scalars.exp(exponent), dead - mass * scalars.expm1(exponent))
+        limit, (law, mass, dead) = self._limit, _split(vector)
+        spare = int(duration % limit.period) if limit.period > 1 else 0
+        exponent = -limit.rate * scalar(duration - spare)
+        _refuse_past_range(exponent)
+        mass, dead = mass * scalars.exp(exponent), dead - mass * scalars.expm1(exponent)
+        last = _split(self.stepper.step(Wide(np.append(limit.nearest(law).data, WIDE_ZERO)), spare))
+        return _Moment(last.law, mass * last.mass, dead + mass * last.dead)
 
     def _checked(self, vector: Wide, duration: Rational) -> _Moment:
         """When survival is too small to have ten digits, so is every ratio, unless the limit vouches for it."""
@@ -163,5 +208,17 @@ class _Flow:
         )
 
 
-def _power_of_two_below(value: Scalar) -> Rational:
-    return (2 * ONE) ** (int(scalars.frexp(value)[1]) - 1)
+def _refuse_past_range(log: Scalar) -> None:
+    if abs(log) > MAX_LOG:
+        raise SizeError(f"a number at this time has a logarithm past the limit of ±{MAX_LOG:g}")
+
+
+def _grown(mass: Scalar, log_growth: Rational) -> Scalar:
+    """The dying chain's mass has an error in proportion to its logarithm, which the growth does not cancel."""
+    growth = scalar(log_growth)
+    _refuse_past_range(growth)
+    grown = mass * scalars.exp(growth)
+    size = abs(scalars.log(grown or 1))
+    if growth > -_LEAST_LOG * (1 if size < 745 else size):
+        raise AccuracyError("branching and killing cancel too closely for floats to give the mass; use the oracle")
+    return grown

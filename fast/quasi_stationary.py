@@ -14,7 +14,6 @@ from yaglom.models.errors import AccuracyError
 from yaglom.models.queries import Start, read_chain, read_start
 from yaglom.models.rationals import ZERO, Rational
 from yaglom.models.results import FAST_DIGITS, FAST_TOLERANCE, QSD, Eigenfunction
-from yaglom.models.ties import uniform_leak
 
 
 def qsd(chain: Chain, start: Any = None) -> QSD:
@@ -24,14 +23,18 @@ def qsd(chain: Chain, start: Any = None) -> QSD:
     if start is None:
         number = graph.only_carrier(dying, _carriers(spectrum))
         return _result(spectrum, [number], _extreme_law(spectrum, number), growth)
-    return _result(spectrum, *limit(spectrum, read_start(chain, start)), growth)
+    return _result(spectrum, *_limit(spectrum, read_start(chain, start)), growth)
 
 
 def qsds(chain: Chain, most: int | None = None) -> list[QSD]:
     """Every extreme QSD, slowest first, or the `most` slowest. Each QSD mixes extreme ones of one rate."""
     dying, growth = without_branching(read_chain(chain))
     spectrum = Spectrum(dying)
-    numbers = graph.at_most(dying, _carriers(spectrum), most)
+    found = _carriers(spectrum)
+    if growth:
+        # Rates that were too close to order may stand apart once the growth is taken off.
+        found.sort(key=lambda number: _decay_rate(spectrum, number, growth))
+    numbers = graph.at_most(dying, found, most)
     return [_result(spectrum, [number], _extreme_law(spectrum, number), growth) for number in numbers]
 
 
@@ -55,12 +58,16 @@ def eigenfunction(chain: Chain) -> Eigenfunction:
     return Eigenfunction(dying.live_states, numbers, FAST_DIGITS, int(leading.orders.max()) - 1)
 
 
-def limit(spectrum: Spectrum, start: Start) -> tuple[list[int], Wide]:
-    """The classes whose QSDs make up the limit from `start`, and that limit over all states."""
-    chain = spectrum.chain
-    seeds = chain.classes.holding(start.support)
-    leading = graph.dominance(chain, spectrum.ranks(chain.classes.downstream(seeds)), seeds, spectrum.confirm_tie)
-    law = _average_limit(spectrum, start, leading)
+def long_run(spectrum: Spectrum, start: Start) -> tuple[graph.Dominance, Wide]:
+    """What `start` leads to, and its limit over all states, on average over a period."""
+    seeds = spectrum.classes.holding(start.support)
+    ranks = spectrum.ranks(spectrum.classes.downstream(seeds))
+    leading = graph.dominance(spectrum.chain, ranks, seeds, spectrum.confirm_tie)
+    return leading, _average_limit(spectrum, start, leading)
+
+
+def _limit(spectrum: Spectrum, start: Start) -> tuple[list[int], Wide]:
+    chain, (leading, law) = spectrum.chain, long_run(spectrum, start)
     period = graph.common_period(chain, leading.winners)
     if period > 1 and (
         graph.starts_in_one_phase(chain, start.support, leading.winners) or _cycles(chain, start, leading, law, period)
@@ -123,7 +130,7 @@ def _decay_rate(spectrum: Spectrum, number: int, growth: Rational) -> Scalar:
     own = spectrum.principal(number)
     if not growth:
         return decay_rate(own)
-    leak = uniform_leak(spectrum.chain, spectrum.classes.members(number))
+    leak = spectrum.ties.uniform_leak(number)
     if leak is not None:
         return scalar(leak - growth)
     rate = own.decay - scalar(growth)

@@ -23,6 +23,7 @@ from yaglom.fast.residuals import PRECISION, exact_image, excess_rates
 from yaglom.fast.resolvents import Resolvent, Shifted, ShiftTooLargeError
 from yaglom.fast.wide import Scalar, Wide, scalars
 from yaglom.models.entries import Floats
+from yaglom.models.ties import leaks_exactly
 
 _WANTED = 1e-11
 _ROUNDING = 8 * ROUNDOFF
@@ -50,9 +51,14 @@ class ShiftSearch:
         self.outflow = block.inside + block.leak
         self.matrix, self.shift, self.drift = Shifted(block, block.leak), scalars.zero, scalars.zero
         self.lower, self.upper = scalars.zero, block.leak.max()
+        # Killing that all states share only shifts the rate. Where its floats are exact, taking it off loses nothing.
+        self.common = scalars.zero
+        if block.leak.min() > self.upper / 2 and leaks_exactly(block.chain, block.members):
+            self.common = self.shift = self.lower = block.leak.min()
+            self.matrix = Shifted(block, block.leak - self.common)
         self.is_costly = block.size > 100 and multiplications(block.plan) > 8 * block.plan.offsets[-1]
         if block.chain.is_discrete and block.leak.min() > 0.5:
-            self.from_one = True
+            self.from_one, self.common = True, scalars.zero
             self.upper, self.lower = (-value for value in (block.stay + block.inside).extremes())
             self.lower *= 1 + 1e-9
             self._try_shift(self.lower, None)
@@ -153,7 +159,7 @@ class ShiftSearch:
         steps = meetings.at(self.pin or 0) / meetings.min()
         left_over = steps * (high / low - 1)
         time_to_pin = (steps - 1 + 1e-14) / low
-        condition = time_to_pin * abs(self.shift + low)
+        condition = time_to_pin * abs(self.shift - self.common + low)
         along_paths = ROUNDOFF * self.block.depth
         has_converged = left_over < _WANTED / 4 or (steps < 2 and left_over < along_paths)
         error = left_over + along_paths * (1 if self.is_fresh else 1 + scalars.sqrt(condition) / 2)
@@ -192,7 +198,7 @@ class ShiftSearch:
         step = low - 32 * self.drift
         self.lower, self.upper = self.shift + step, min(self.upper, self.shift + high + 32 * self.drift)
         if self.block.chain.is_discrete and not self.from_one and self.lower > 0.5:
-            self.from_one, self.lower, self.upper = True, self.lower - 1, self.upper - 1
+            self.from_one, self.lower, self.upper, self.common = True, self.lower - 1, self.upper - 1, scalars.zero
         width = self.upper - self.lower
         creeps = 3 * step < width or (self.from_one and self.upper > self.lower / 4)
         if creeps and width > 1e4 * self._diagonal_drift(self.lower):

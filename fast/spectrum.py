@@ -1,6 +1,5 @@
 """The decay rates of a chain's classes, and the long-time shape of a vector that flows through them."""
 
-from collections.abc import Hashable
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +14,7 @@ from yaglom.models.dominance import Dominance
 from yaglom.models.entries import Floats, Indices, Mask
 from yaglom.models.errors import AccuracyError
 from yaglom.models.rationals import brief
-from yaglom.models.ties import signature
+from yaglom.models.ties import Ties
 
 
 class Spectrum:
@@ -25,7 +24,7 @@ class Spectrum:
         self.chain, self.classes = chain, chain.classes
         self._blocks: dict[int, Block] = {}
         self._principals: dict[int, Principal] = {}
-        self._signatures: dict[int, Hashable] = {}
+        self.ties = Ties(chain)
 
     def block(self, number: int) -> Block:
         if number not in self._blocks:
@@ -72,6 +71,7 @@ class Spectrum:
         # The odds of dying are accurate whether they are tiny or huge.
         keys = decay / survival if self.chain.is_discrete else decay
         relative = (errors / decay).floats() + ((errors / survival).floats() if self.chain.is_discrete else 0)
+        relative[~decay.positive] = 0
         order = np.lexsort((keys.data.real, keys.data.imag))
         ordered = keys[order]
         apart = (ordered[1:] - ordered[:-1] * (1 + 32 * ROUNDOFF + 4 * min(relative.max(), 1e100))).positive
@@ -81,10 +81,7 @@ class Spectrum:
     def confirm_tie(self, first: int, second: int) -> None:
         if self.classes.closed[first] and self.classes.closed[second]:
             return
-        for number in (first, second):
-            if number not in self._signatures:
-                self._signatures[number] = signature(self.chain, number)
-        if self._signatures[first] != self._signatures[second]:
+        if not self.ties.are_equal(first, second):
             one, other = (brief(self.chain.states[self.classes.members(n)[0]]) for n in (first, second))
             raise AccuracyError(
                 f"the classes of states {one} and {other} decay at rates that floats cannot tell apart, "

@@ -4,6 +4,7 @@ Each square has its rows scaled back to sum 1. Rounding on the diagonal then can
 ruins a general matrix exponential on a stiff chain.
 """
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from scipy.linalg.blas import dgemm
 
 from yaglom.fast.arithmetic import WIDE_ZERO, compiled, negated, over, plus, subtract_multiple
 from yaglom.fast.blocks import Block
-from yaglom.fast.wide import Packed, Scalar, Wide
+from yaglom.fast.wide import Packed, Scalar, Wide, scalars
 from yaglom.models.entries import row_pieces
+from yaglom.models.rationals import ONE, Rational
 
 # Products of two entries above 2 to this power are normal floats.
 _SAFE_EXPONENT = -500
@@ -51,23 +53,51 @@ class Power:
         return image
 
     def square(self) -> None:
+        self.matrix = self._product(self)
+
+    def times(self, other: "Power") -> "Power":
+        product = copy.copy(self)
+        product.matrix = self._product(other)
+        return product
+
+    def least_exponent(self) -> float:
+        return _least_exponent(Wide(self.matrix)) if self._is_wide else _SAFE_EXPONENT
+
+    def alive(self) -> Wide:
+        """The matrix without the cemetery."""
+        return Wide(self._widened().reshape(self.size, self.size)[:-1, :-1])
+
+    def _widened(self) -> Packed:
+        return self.matrix if self._is_wide else Wide.of(self.matrix).data
+
+    def _product(self, other: "Power") -> Any:
         size = self.size
-        if self._is_wide:
-            square = Wide.full(size * size, 0)
-            _add_product(square.data, self.matrix, self.matrix, size, size)
-            _normalise_rows(square.data, size)
-            self.matrix = square.floats() if _fits(square) else square.data
-            return
-        flipped = self.matrix.reshape(size, size).T
-        product = dgemm(1.0, flipped, flipped).T
+        if self._is_wide or other._is_wide:
+            wide = Wide.full(size * size, 0)
+            _add_product(wide.data, self._widened(), other._widened(), size, size)
+            _normalise_rows(wide.data, size)
+            return wide.floats() if _fits(wide) else wide.data
+        product = dgemm(1.0, other.matrix.reshape(size, size).T, self.matrix.reshape(size, size).T).T
         product /= product.sum(axis=1, keepdims=True)
-        self.matrix = product.ravel()
-        if self.matrix.min(initial=1.0, where=self.matrix > 0) < 2.0**_SAFE_EXPONENT:
-            self.matrix = Wide.of(self.matrix).data
+        flat = product.ravel()
+        return flat if flat.min(initial=1.0, where=flat > 0) >= 2.0**_SAFE_EXPONENT else Wide.of(flat).data
+
+
+def euler_step(fastest_rate: Scalar, duration: Scalar, size: int) -> Rational:
+    """A power of two so short that I − step·B is exact to rounding, for the fastest rate and for the longest path."""
+    return power_of_two_below(min(1 / fastest_rate, duration / size**2)) / 2**48
+
+
+def power_of_two_below(value: Scalar) -> Rational:
+    return (2 * ONE) ** (int(scalars.frexp(value)[1]) - 1)
 
 
 def _fits(values: Wide) -> bool:
-    return bool(values.data.imag.min(initial=0.0, where=values.positive) >= _SAFE_EXPONENT)
+    return _least_exponent(values) >= _SAFE_EXPONENT
+
+
+def _least_exponent(values: Wide) -> float:
+    return float(values.data.imag.min(initial=0.0, where=values.positive))
 
 
 @compiled

@@ -32,16 +32,16 @@ class Stepper:
         sources, targets, rates = (none, none, Wide.full(0, 0)) if block.is_dense else block.edges
         matrix = block.chain.entries.jumps if block.is_dense else _NO_MATRIX
         self.steps_taken += count
-        return Wide(
-            _steps(
-                vector.data.copy(),
-                count,
-                (matrix, block.members, sources, targets, rates.data),
-                (self.stay.data, self.leak.data, packed(1 / self.rate)),
-                (rates if total is None else total).data,
-                (rates[:0] if weights is None else weights).data,
-            )
+        moved = vector.copy()
+        _steps(
+            moved.data,
+            count,
+            (matrix, block.members, sources, targets, rates.data),
+            (self.stay.data, self.leak.data, packed(1 / self.rate)),
+            (rates if total is None else total).data,
+            (rates[:0] if weights is None else weights).data,
         )
+        return moved
 
     def advance(self, vector: Wide, duration: Scalar, most_steps: float) -> Wide | None:
         """The vector after `duration`, or None if the steps taken would pass `most_steps`."""
@@ -82,7 +82,7 @@ def _steps(
     rest: tuple[Packed, Packed, complex],
     total: Packed,
     weights: Packed,
-) -> Packed:
+) -> None:
     matrix, members, sources, targets, rates = jumps
     stay, leak, per_step = rest
     size = len(stay)
@@ -105,4 +105,3 @@ def _steps(
         vector[size] = plus(vector[size], dying)
         for state in range(size + 1 if len(weights) else 0):
             total[state] = plus(total[state], times(vector[state], weights[step]))
-    return vector

@@ -1,9 +1,6 @@
 """Slow, literal and rigorous: exact rationals, and enclosures at any precision."""
 
-from yaglom.oracle.absorbing import absorption
-from yaglom.oracle.checks.registry import check, statements
-from yaglom.oracle.evolution import evolve
-from yaglom.oracle.judging import judge
-from yaglom.oracle.quasi_stationary import eigenfunction, qsd, qsds, stationary
+import lazy_loader
 
-__all__ = ["absorption", "check", "eigenfunction", "evolve", "judge", "qsd", "qsds", "statements", "stationary"]
+# The public names are in __init__.pyi. Each loads on first use, so a small job does not import everything.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

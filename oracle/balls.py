@@ -11,9 +11,8 @@ from typing import Any, TypeAlias
 
 import flint
 import mpmath
-from gmpy2 import mpq
 
-from yaglom.models.rationals import Rational
+from yaglom.models.rationals import Rational, binary_rational
 
 Real: TypeAlias = flint.arb
 RealMatrix: TypeAlias = flint.arb_mat
@@ -63,7 +62,7 @@ def give_or_take(centre: Real, radius: Real) -> Real:
 def to_rational(point: Real) -> Rational:
     """The exact midpoint of a finite ball."""
     mantissa, exponent = point.mid().man_exp()
-    return mpq(int(mantissa)) * mpq(2) ** int(exponent)
+    return binary_rational(int(mantissa), int(exponent))
 
 
 def to_mpf(point: Real) -> mpmath.mpf:

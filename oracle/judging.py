@@ -8,7 +8,7 @@ import numpy as np
 
 from yaglom.models.chain import Chain
 from yaglom.models.errors import InputError
-from yaglom.models.exact_input import as_array
+from yaglom.models.exact_input import as_array, per_state
 from yaglom.models.judgements import Judgement
 from yaglom.models.numbers import Interval
 from yaglom.models.queries import read_chain
@@ -24,13 +24,16 @@ def judge(
 ) -> Judgement:
     """Whether a claimed rate, law or both are within a relative `tolerance` of a true QSD's, in every entry.
 
-    The law runs over the live states. Where the chain has several QSDs, the nearest one is the reference.
+    The law runs over the live states, or maps their labels. Where the chain has several QSDs, the nearest one is the reference.
     """
     limit = exact_at(tolerance, "tolerance")
     if limit <= 0:
         raise InputError(f"tolerance must be positive, not {brief(tolerance)}")
     if isinstance(answer, QSD):
-        decay_rate, distribution = answer.decay_rate, answer.quantity("distribution").rationals()
+        decay_rate, distribution = (
+            answer.decay_rate,
+            dict(zip(answer.states, answer.quantity("distribution").rationals(), strict=True)),
+        )
     elif answer is not None or (decay_rate is None and distribution is None):
         raise InputError("give a QSD result to judge, or decay_rate=, distribution= or both")
     rate = None if decay_rate is None else _claim(decay_rate, "decay_rate")
@@ -58,6 +61,8 @@ def _claim(value: Any, place: str) -> Rational | float:
 
 
 def _claimed_law(chain: Chain, distribution: Any) -> list[Rational | float]:
+    if hasattr(distribution, "keys"):
+        distribution = per_state(distribution, chain.live_states, "distribution")
     values = as_array(np.array(distribution, dtype=object), "distribution")
     if values.shape != (len(chain.live),):
         raise InputError(

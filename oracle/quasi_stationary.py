@@ -1,6 +1,8 @@
 """QSDs, stationary laws and the right eigenfunction, enclosed to any number of digits."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from yaglom.models import dominance as graph
 from yaglom.models.chain import Chain
 from yaglom.models.derived import keeping_every_state, require_no_branching, without_branching
+from yaglom.models.errors import AccuracyError, InputError
 from yaglom.models.queries import Start, read_chain, read_digits, read_start
 from yaglom.models.rationals import ZERO, Rational
 from yaglom.models.results import QSD, Eigenfunction
@@ -23,7 +26,7 @@ def qsd(chain: Chain, start: Any = None, *, digits: int = 30, guess: QSD | None 
     A `guess`, such as the fast path's answer, can save time. It cannot change the result, which is certified anew.
     """
     dying, growth = without_branching(read_chain(chain))
-    spectrum = _spectrum(dying, [guess] if guess else [])
+    spectrum = _spectrum(dying, [] if guess is None else [guess])
     begin = None if start is None else read_start(chain, start)
 
     def attempt() -> QSD:
@@ -93,6 +96,8 @@ def _spectrum(chain: Chain, guesses: Iterable[QSD]) -> Spectrum:
     """Only the first class under a QSD has its own law there: those below it are fed from above."""
     hints = {}
     for guess in guesses:
+        if not isinstance(guess, QSD):
+            raise InputError(f"a guess must be the result of qsd or qsds, not {type(guess).__name__}")
         law = guess.quantity("distribution")
         held = law.rough_logs() > -np.inf
         if len(held) == len(chain.live) and held.any():
@@ -105,7 +110,13 @@ def _spectrum(chain: Chain, guesses: Iterable[QSD]) -> Spectrum:
 
 def _carriers(spectrum: Spectrum) -> list[int]:
     ranks = spectrum.ranks(np.ones(len(spectrum.classes), dtype=bool))
-    return graph.carriers(spectrum.chain, ranks, spectrum.confirm_tie)
+    found = graph.carriers(spectrum.chain, ranks, spectrum.confirm_tie)
+    for one, other in pairwise(found):
+        # Only the order hangs on these ties, so one that is too large to prove may stand.
+        with suppress(AccuracyError):
+            if ranks[one] == ranks[other]:
+                spectrum.confirm_tie(one, other)
+    return found
 
 
 def _dominance(spectrum: Spectrum, start: Start) -> graph.Dominance:

@@ -11,7 +11,7 @@ from yaglom.models.dominance import Dominance
 from yaglom.models.entries import Indices, Mask
 from yaglom.models.errors import AccuracyError
 from yaglom.models.rationals import Rational
-from yaglom.models.ties import signature
+from yaglom.models.ties import Ties
 from yaglom.oracle.balls import (
     ExactPolynomial,
     Real,
@@ -46,7 +46,7 @@ class Spectrum:
     def __init__(self, chain: Chain, hints: Mapping[int, Vector] | None = None) -> None:
         self.chain, self.classes, hints = chain, chain.classes, hints or {}
         self.block = cache(lambda number: Block(chain, self.classes.members(number)))
-        self._signature = cache(lambda number: signature(chain, number))
+        self._ties = Ties(chain)
         self._newton = cache(lambda number: Newton(self.block(number), hints.get(number)))
         self._iteration = cache(lambda number, left: _iteration(self.block(number), left, hints.get(number)))
         self._polynomial = cache(lambda number: exact_matrix(self.block(number).exact_matrix()).charpoly())
@@ -85,7 +85,7 @@ class Spectrum:
 
     def confirm_tie(self, first: int, second: int) -> None:
         """Each rate is the least real eigenvalue of its block, so they are equal if each is an eigenvalue of both."""
-        if self._signature(first) == self._signature(second):
+        if self._ties.are_equal(first, second):
             return
         hull = between(self.principal(first).decay, self.principal(second).decay)
         if not _share_their_roots(self._characteristic(first), self._characteristic(second), hull):
@@ -97,7 +97,7 @@ class Spectrum:
         if not hull.overlaps(real(rate)):
             return False
         line = ExactPolynomial([-exact_number(rate), 1])
-        return self._signature(number) == rate or _share_their_roots(self._characteristic(number), line, hull)
+        return self._ties.uniform_leak(number) == rate or _share_their_roots(self._characteristic(number), line, hull)
 
     def _characteristic(self, number: int) -> ExactPolynomial:
         size = self.block(number).size

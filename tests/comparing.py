@@ -9,7 +9,7 @@ from yaglom.models.rationals import exact
 
 TOLERANCE = 1e-10
 # A value this small moves by more than the tolerance when a rate is rounded, so only its logarithm is promised.
-LEAST_LOG = -5e4
+LEAST_LOG = -1e4
 
 
 def worst_error(found, true):

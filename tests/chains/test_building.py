@@ -91,6 +91,16 @@ def test_bad_numbers(value):
         Chain.from_rates([[0, value], ["1", 0]])
 
 
+def test_near_misses_get_advice():
+    with pytest.raises(InputError, match="from_transitions"):
+        Chain.from_rates({"a": {"b": 1}})
+    with pytest.raises(InputError, match="masked"):
+        Chain.from_rates(np.ma.masked_equal([[0, 1], [2, 0]], 2))
+    with pytest.raises(InputError, match=r"moves\(0\) must give"):
+        Chain.explore(lambda state: None, 0)
+    assert Chain.explore(lambda state: {1 - state: 1}, 0, kill=0.5).row(1).kill == 0.5
+
+
 def test_limits():
     with pytest.raises(SizeError, match="1,000,000,000,000 states"):
         Chain.from_transitions("discrete", 10**12, [])

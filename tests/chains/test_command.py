@@ -70,7 +70,7 @@ def test_the_oracle_takes_over_where_floats_fail(run, monkeypatch):
     chain = Chain.from_rates([[0, "1e-30"], ["1e-30", 0]], kill=["1", "1.00000000000000000001"])
     report = json.loads(run(chain, "--json").stdout)
     assert is_close(report["qsds"][0]["distribution"][1], "1e-10", 1e-9)
-    assert "Floats do not determine" in report["notes"][-1]
+    assert "Floats do not determine" in " ".join(report["notes"])
     assert run(chain, "--no-certify").exit_code == 2
 
 
@@ -91,7 +91,7 @@ def test_a_large_chain_says_how_to_certify():
         (".333,.333,.333\n.5,.25,.25\n.25,.25,.5\n", ["--rows", "rescale"], "0.3488372093"),
         ("1,0\n0,1\n", ["--start", "0"], "every state is absorbing"),
         (Chain.from_rates([[0, 1], [1, 0]], branch=[1, 0]), ["--start", "0"], "The chain branches"),
-        (killed_walk((3, 3), 0.25, 0.25), ["--start", "1,1"], "From state (1, 1)"),
+        (killed_walk((6, 7), 0.25, 0.25), ["--start", "1,1"], "From state (1, 1)"),
     ],
 )
 def test_special_structure_is_said_and_drawn(run, tmp_path, content, options, said):

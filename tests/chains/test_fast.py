@@ -150,6 +150,29 @@ def test_an_epidemic_over_its_whole_life():
     assert all_close(fast.evolve(chain, 1, [1e3, 1e31]).survival, [start, start * np.exp(-rate * 1e31)])
 
 
+def test_a_lifetime_past_the_range_of_floats():
+    chain = sis(2000, 3)
+    share = fast.eigenfunction(chain).values[0]
+    assert is_close(fast.evolve(chain, 1, fast.qsd(chain).mean_lifetime).survival, share / np.e)
+
+
+def test_a_periodic_chain_settles_into_its_cycle():
+    chain, times = killed_walk((7, 8), 0.25, 0.25), [10**7, 10**7 + 1]
+    assert_agree(fast.evolve(chain, (3, 3), times), oracle.evolve(chain, (3, 3), times))
+
+
+def test_branching_that_cancels_killing_is_refused():
+    chain = Chain.from_rates([[0, 1], [0, 0]], kill=[0, 1e-9], branch=[0.3, 0])
+    assert_agree(fast.evolve(chain, 0, 1e3), oracle.evolve(chain, 0, 1e3))
+    with pytest.raises(AccuracyError, match="cancel"):
+        fast.evolve(chain, 0, 1e9)
+
+
+def test_killing_that_all_states_share_costs_no_accuracy():
+    chain = Chain.from_rates([[0, 1e-30], [2e-30, 0]], kill=[1, 1 + 2.0**-52])
+    assert_agree(fast.qsd(chain), oracle.qsd(chain))
+
+
 def test_evolution_of_a_dense_chain():
     chain = autoregression(60, 1, 0.1, 4)
     assert_agree(fast.evolve(chain, 3, [5, 3000, 10**6]), oracle.evolve(chain, 3, [5, 3000, 10**6]))

@@ -162,6 +162,27 @@ def test_equally_slow_classes(side):
     assert all_close(side.qsd(forks, start=0).distribution, [0, 0.25, 0.75])
 
 
+def test_closed_classes_share_a_start(side):
+    chain = Chain.from_probabilities(np.kron(np.eye(2), np.full((2, 2), 0.5)))
+    assert all_close(side.qsd(chain, [3, 0, 0, 1]).distribution, [3 / 8, 3 / 8, 1 / 8, 1 / 8])
+    assert all_close(side.eigenfunction(chain).values, [1, 1, 1, 1])
+
+
+def test_mirrored_copies_are_equally_slow(side):
+    size = 450
+    moves = [("source", (side_, 0), weight) for side_, weight in (("a", 1), ("b", 3))]
+    moves += [((s, i + up), (s, i + 1 - up), 1 + up) for s in "ab" for i in range(size - 1) for up in (0, 1)]
+    states = ["source", *(("a", i) for i in range(size)), *(("b", i) for i in reversed(range(size)))]
+    chain = Chain.from_transitions("continuous", states, moves, kill={("a", 0): 2, ("b", 0): 2})
+    law = side.qsd(chain, "source").distribution
+    assert is_close(law[-1] / law[1], 3)
+
+
+def test_qsds_come_slowest_first(side):
+    chain = Chain.from_rates(np.zeros((3, 3)), kill=[3e-20, 1e-20, 0], branch=[0, 0, 1])
+    assert all_close([found.decay_rate for found in side.qsds(chain)], [-1, 1e-20, 3e-20])
+
+
 def test_a_feeder_can_balance_a_cycle(side):
     balanced = Chain.from_probabilities([[0, "1/2", "1/2"], [0, 0, "1/2"], [0, "1/2", 0]])
     assert all_close(side.qsd(balanced, start=0).distribution, [0, 0.5, 0.5])

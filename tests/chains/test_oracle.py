@@ -12,7 +12,7 @@ from scipy import linalg
 
 from tests.comparing import all_close, fraction, is_close
 from tests.strategies import chains
-from yaglom import Chain, InputError, NoLimitError, NoQSDError, fast, killed_walk, oracle, sis
+from yaglom import Chain, InputError, NoLimitError, NoQSDError, SizeError, fast, killed_walk, oracle, sis
 from yaglom.oracle.balls import Real, precision
 from yaglom.oracle.blocks import Block
 from yaglom.oracle.certificates import enclose_eigenvector
@@ -114,6 +114,19 @@ def test_irrational_rates_are_proved_equal():
     assert len(oracle.qsds(Chain.from_rates(rates, kill=[0, 1, "1e-200", 1]))) == 2
 
 
+def test_the_slowest_of_two_close_rates_comes_first():
+    chain = Chain.from_rates(np.zeros((2, 2)), kill=[1 + Fraction(1, 10**80), 1])
+    assert list(oracle.qsds(chain, 1, digits=5)[0].distribution) == [0, 1]
+
+
+def test_judging_goes_by_label():
+    chain = Chain.from_probabilities([[0.6, 0.2], [0.1, 0.3]], states=["a", "b"])
+    flipped = fast.qsd(Chain.from_probabilities([[0.3, 0.1], [0.2, 0.6]], states=["b", "a"]))
+    assert oracle.judge(chain, flipped).verdict == "holds"
+    assert oracle.judge(chain, distribution=dict(zip("ba", flipped.distribution, strict=True))).verdict == "holds"
+    assert oracle.judge(chain, distribution=flipped.distribution).verdict == "violated"
+
+
 def test_exactly_critical_branching():
     assert oracle.qsd(Chain.from_rates([[0, 2], [1, 0]], kill=[0, 1], branch=[1, 0])).decay_rate == 0
 
@@ -131,6 +144,15 @@ def test_the_certificate_is_sound_for_poor_guesses_and_refuses_bad_ones():
 def test_a_wrong_guess_cannot_change_the_answer():
     misled = oracle.qsd(sis(60, 2), guess=fast.qsd(sis(60, "1/3")))
     assert all_close(misled.distribution, oracle.qsd(sis(60, 2)).distribution, 1e-30)
+
+
+def test_a_number_too_long_for_a_rational_can_still_be_compared():
+    chain = Chain.from_rates(np.zeros((2, 2)), kill=[1, 10**30])
+    found = oracle.evolve(chain, [1, 1], 1)
+    assert Fraction(1, 10**99) not in found.enclosure.distribution[1]
+    assert found.distribution[1] in found.enclosure.distribution[1]
+    with pytest.raises(SizeError):
+        oracle.qsd(chain, start=found)
 
 
 def test_the_callers_precision_is_left_alone():

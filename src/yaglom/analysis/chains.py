@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from yaglom.analysis import convergence
 from yaglom.analysis.effort import is_small, oracle_seconds
 from yaglom.analysis.reports import Report
 from yaglom.models.chain import Chain
 from yaglom.models.dominance import no_qsd
 from yaglom.models.errors import AccuracyError, InputError, NoLimitError, NoQSDError, SizeError
-from yaglom.models.limits import MAX_RESULT_ENTRIES
+from yaglom.models.limits import MAX_CERTIFIED_MIXING_STATES, MAX_MIXING_STATES, MAX_RESULT_ENTRIES
+from yaglom.models.mixing import read_tolerance
 from yaglom.models.queries import read_chain, read_digits, read_start
 
 DEFAULT_DIGITS = 20
@@ -26,14 +28,37 @@ def analyze(
     *,
     digits: int | None = None,
     certify: bool | None = None,
+    mixing: bool | None = None,
+    tolerance: Any = None,
+    V: Any = None,
     progress: Progress = lambda stage: None,
 ) -> Report:
-    """QSDs, lifetimes and absorption, and with `start` the same from there.
+    """QSDs, lifetimes, absorption and mixing bounds, and with `start` the limit and absorption from there.
 
     By default the results are certified if that takes a few seconds, or if floats cannot give them. `digits` or
-    `certify=True` asks for it whatever it takes, and `certify=False` leaves it out. `progress` is told each stage.
+    `certify=True` asks for it whatever it takes, and `certify=False` leaves it out. Mixing bounds are found for up to
+    100 live states, or if `mixing`, a `tolerance` or a Lyapunov function `V` is given. `progress` is told each stage.
     """
     read_chain(chain)
+    if mixing is None and (tolerance is not None or V is not None):
+        mixing = True
+    limit = read_tolerance(convergence.DEFAULT_TOLERANCE if tolerance is None else tolerance)
+    report = _solve(chain, start, digits, certify, progress)
+    if mixing is False or (not mixing and (chain.branches or not len(chain.live))):
+        return report
+    if not mixing and len(chain.live) > convergence.MOST_STATES_UNASKED:
+        advice = "Mixing bounds are left out for a chain of this size; --mixing (mixing=True) asks for them."
+        return replace(report, notes=(*report.notes, *[advice] * (len(chain.live) <= MAX_MIXING_STATES)))
+    progress("finding mixing bounds")
+    can_certify = len(chain.live) <= MAX_CERTIFIED_MIXING_STATES
+    try:
+        found = convergence.mixing(chain, limit, V=V, certify=can_certify if certify or digits else certify)
+    except AccuracyError:
+        return replace(report, notes=(*report.notes, "Mixing bounds are left out: floats cannot search for them here."))
+    return replace(report, mixing=found)
+
+
+def _solve(chain: Chain, start: Any, digits: int | None, certify: bool | None, progress: Progress) -> Report:
     if start is not None:
         read_start(chain, start)
     if digits is not None and certify is False:

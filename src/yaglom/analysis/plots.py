@@ -1,4 +1,4 @@
-"""A picture of a report: the laws, and the survival curves."""
+"""A picture of a report: the laws, the survival curves and the mixing bounds."""
 
 import math
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from yaglom.models.display import printable
 from yaglom.models.entries import Floats
 from yaglom.models.errors import YaglomError
 from yaglom.models.labels import Labels
+from yaglom.models.mixing import TITLES, Mixing
 from yaglom.models.rationals import exact
 
 if TYPE_CHECKING:
@@ -30,22 +31,59 @@ def draw(report: "Report") -> Figure:
         for number, qsd in enumerate(report.qsds[:_MOST_LAWS], start=1)
     }
     needs_logs = any(logs[np.isfinite(logs)].min() < math.log(1e-8) for logs in laws.values())
-    figure = Figure(figsize=(4.4 * (2 + needs_logs), 3.6), layout="constrained")
-    first, *middle, last = figure.subplots(1, 2 + needs_logs)
+    mixes = bool(report.mixing and report.mixing.true_steps)
+    horizon = _horizon(report)
+    panels = 1 + needs_logs + mixes + bool(horizon)
+    rows, columns = (2, 2) if panels == 4 else (1, panels)
+    figure = Figure(figsize=(4.4 * columns, 3.6 * rows), layout="constrained")
+    first, *middle = panel_axes = list(figure.subplots(rows, columns, squeeze=False).flat)
+    if report.mixing and mixes:
+        draw_mixing(middle.pop(), report.mixing)
+    if horizon:
+        _survival(middle.pop(), report, horizon)
     states = report.chain.live_states
     if laws:
-        _by_state(first, states, {name: np.exp(logs) for name, logs in laws.items()}, bars=True)
+        _by_state(first, states, {name: np.exp(logs) for name, logs in laws.items()}, "probability", bars=True)
         is_stationary = all(qsd.decay_rate == 0 for qsd in report.qsds) and not report.chain.branches
-        first.set(title="Stationary law" if is_stationary else "Law given survival", ylabel="probability")
+        first.set(title="Stationary law" if is_stationary else "Quasi-stationary distribution")
     else:
         _say(first, "no QSD")
     for axes in middle:
-        _by_state(axes, states, {name: logs / math.log(10) for name, logs in laws.items()}, bars=False)
-        axes.set(title="The same, on a log scale", ylabel="log₁₀ probability")
-    _survival(last, report)
-    for axes in figure.axes:
+        _by_state(
+            axes, states, {name: logs / math.log(10) for name, logs in laws.items()}, "log₁₀ probability", bars=False
+        )
+        axes.set(title="The same, on a log scale")
+    for axes in panel_axes:
         axes.spines[["top", "right"]].set_visible(False)
     return figure
+
+
+def draw_mixing(axes: Axes, found: Mixing) -> None:
+    """The true distance and each bound, on a log scale of steps because bounds can be many orders apart."""
+    bounds = {name: bound for name, bound in found.bounds.items() if bound.steps and bound.m}
+    log_unit, tolerance = _log10(found.h or 1), float(found.tolerance)
+    steps, distances = found.curve
+    axes.plot([_log10(n) + log_unit for n in steps[1:]], distances[1:], "k", label="true distance")
+    for number, (name, bound) in enumerate(bounds.items()):
+        m, blocks = bound.m or 1, (bound.steps or 1) // (bound.m or 1)
+        counts = sorted(
+            {0, *(max(1, blocks * k // 200) for k in range(1, 201)), *(2**k for k in range(blocks.bit_length()))}
+        )
+        with mpmath.workprec(blocks.bit_length() + 60):
+            rho = mpmath.mpf(int(exact(bound.rho).numerator)) / int(exact(bound.rho).denominator)
+            values = [min(1.0, max(float(bound.B) * float(rho**k), tolerance / 100)) for k in counts]
+        places = [_log10(max(k * m, min(m, steps[1]))) + log_unit for k in counts]
+        axes.plot(places, values, drawstyle="steps-post", color=f"C{number}", linewidth=1.2, label=TITLES[name])
+    axes.axhline(tolerance, color="grey", linewidth=0.8, linestyle=":")
+    axes.set(
+        yscale="log", ylim=(tolerance / 30, 2), title="Distance from the QSD", ylabel="total variation, worst start"
+    )
+    axes.set_xlabel(f"log₁₀ {'steps' if found.h is None else 'time'}")
+    axes.legend(frameon=False, fontsize="small", loc="lower left", bbox_to_anchor=(0, 0.2))
+
+
+def _log10(value: Any) -> float:
+    return math.log10(int(value.numerator)) - math.log10(int(value.denominator))
 
 
 def _say(axes: Axes, text: str) -> None:
@@ -58,7 +96,25 @@ def _name(label: Any) -> str:
     return (text if len(text) <= 16 else text[:15] + "…").replace("$", r"\$")
 
 
-def _by_state(axes: Axes, states: Labels, series: dict[str, Floats], bars: bool) -> None:
+def _as_map(axes: Axes, states: Labels, values: Floats, quantity: str) -> bool:
+    """Draw a heat map if the labels are pairs of whole numbers that fill much of a rectangle."""
+    if not all(isinstance(label, tuple) and [type(part) for part in label] == [int, int] for label in states):
+        return False
+    points = np.array(list(states), dtype=float)
+    low, high = points.min(axis=0), points.max(axis=0)
+    if np.prod(high - low + 1) > 10 * len(points):
+        return False
+    image = np.full((high - low + 1).astype(int), np.nan)
+    image[tuple((points - low).astype(int).T)] = values
+    extent = (low[0] - 0.5, high[0] + 0.5, low[1] - 0.5, high[1] + 0.5)
+    axes.figure.colorbar(axes.imshow(image.T, origin="lower", extent=extent, aspect="auto"), ax=axes, label=quantity)
+    axes.set(xlabel="first coordinate", ylabel="second coordinate")
+    return True
+
+
+def _by_state(axes: Axes, states: Labels, series: dict[str, Floats], quantity: str, bars: bool) -> None:
+    if len(series) == 1 and len(states) > _MOST_BARS and _as_map(axes, states, *series.values(), quantity):
+        return
     places, width = np.arange(len(states)), 0.8 / len(series)
     is_few = len(states) <= _MOST_BARS
     is_numeric = not is_few and all(isinstance(label, int) and abs(label) < 2**53 for label in states)
@@ -76,26 +132,28 @@ def _by_state(axes: Axes, states: Labels, series: dict[str, Floats], bars: bool)
         )
         if any(len(_name(label)) > 3 for label in states[:_MOST_BARS]):
             axes.tick_params(axis="x", labelrotation=60)
-    axes.set_xlabel("state")
+    axes.set(xlabel="state", ylabel=quantity)
     if len(series) > 1:
         axes.legend(frameon=False)
 
 
-def _survival(axes: Axes, report: "Report") -> None:
-    """Time is in units of a power of ten near the longest lifetime, which may be past the range of floats."""
-    chain = report.chain
-    dying = [(number, qsd) for number, qsd in enumerate(report.qsds[:_MOST_LAWS], start=1) if qsd.decay_rate != 0]
-    spans = [_LIFETIMES / abs(mpmath.mpf(qsd.decay_rate)) for _, qsd in dying]
+def _horizon(report: "Report") -> Any:
+    """How far the survival curves run, or 0 if nothing decays."""
+    spans = [_LIFETIMES / abs(mpmath.mpf(qsd.decay_rate)) for qsd in report.qsds[:_MOST_LAWS] if qsd.decay_rate != 0]
     if report.from_start and report.from_start.mean_time < math.inf:
         spans.append(2 * mpmath.mpf(report.from_start.mean_time))
     if not report.qsds:
-        spans.append(mpmath.mpf(len(chain.live)))
-    if not any(spans):
-        _say(axes, "no survival curve: nothing decays")
-        return
-    power = int(mpmath.floor(mpmath.log10(max(spans))))
+        spans.append(mpmath.mpf(len(report.chain.live)))
+    return max(spans, default=0)
+
+
+def _survival(axes: Axes, report: "Report", horizon: Any) -> None:
+    """Time is in units of a power of ten near the horizon, which may be past the range of floats."""
+    chain = report.chain
+    dying = [(number, qsd) for number, qsd in enumerate(report.qsds[:_MOST_LAWS], start=1) if qsd.decay_rate != 0]
+    power = int(mpmath.floor(mpmath.log10(horizon)))
     unit = mpmath.mpf(10) ** (power if abs(power) > 3 and (power > 0 or not chain.is_discrete) else 0)
-    times = np.linspace(0, float(max(spans) / unit), 81)
+    times = np.linspace(0, float(horizon / unit), 81)
     is_stepped = chain.is_discrete and unit == 1
     times = np.unique(np.ceil(times)) if is_stepped else times
     style: dict[str, Any] = {"drawstyle": "steps-post"} if is_stepped and len(times) < 40 else {}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from yaglom.models.chain import Chain
 from yaglom.models.display import Table, printable, state_table, table_html, table_text
+from yaglom.models.mixing import Mixing
 from yaglom.models.numbers import Enclosed, Numbers
 from yaglom.models.results import FAST_DIGITS, FAST_TOLERANCE, QSD, Absorption
 
@@ -37,6 +38,7 @@ class Report:
     notes: tuple[str, ...]
     certified_digits: int | None
     shown_digits: int = 10
+    mixing: Mixing | None = None
 
     @property
     def is_certified(self) -> bool:
@@ -59,7 +61,7 @@ class Report:
             "qsds": [self._qsd_json(qsd) for qsd in self.qsds],
             **self._absorption_json(self.absorption),
             "start": start,
-            "mixing": None,
+            "mixing": self.mixing and self.mixing.to_json(),
             "notes": [*chain.notes, *self.notes],
         }
 
@@ -73,7 +75,7 @@ class Report:
         return {"state": list(self.chain.live_states), **{name: self._texts(n) for name, n in columns.items()}}
 
     def plot(self) -> Any:
-        """A matplotlib figure of the laws and the survival curves."""
+        """A matplotlib figure of the laws, the survival curves and the mixing bounds."""
         from yaglom.analysis.plots import draw
 
         return draw(self)
@@ -134,6 +136,8 @@ class Report:
             sections.append(Section("Absorption, by starting state", self._absorption_parts(self.absorption)))
         if self.start is not None:
             sections.append(self._start_section())
+        if self.mixing:
+            sections.append(Section(self.mixing.heading, self.mixing.parts()))
         sections.append(Section("Accuracy", [self._accuracy()]))
         unseen = [f"Only {_MOST_QSDS_SHOWN} QSDs are shown; --json and --csv hold all."] * (
             len(self.qsds) > _MOST_QSDS_SHOWN
@@ -181,8 +185,9 @@ class Report:
         return Section(f"From state {self.start}" if is_state else "From the given law", parts)
 
     def _accuracy(self) -> str:
+        but = " The mixing times are not." * bool(self.mixing and not self.mixing.is_certified)
         if self.is_certified:
-            return f"Certified: every number is enclosed to {self.certified_digits} digits, for the chain as read."
+            return f"Certified: every number is enclosed to {self.certified_digits} digits, for the chain as read.{but}"
         return (
             f"Not certified: floating point, with an estimated relative error under {FAST_TOLERANCE:g} in every number."
         )

@@ -22,9 +22,12 @@ _PLOT_FORMATS = ("png", "svg", "pdf")
 @click.option(
     "--certify/--no-certify", default=None, help="Always or never certify. By default, if it takes a few seconds."
 )
+@click.option("--mixing/--no-mixing", default=None, help="Find mixing bounds or not. By default, up to 100 states.")
+@click.option("--tolerance", metavar="TV", help="The total variation that mixing bounds aim at.  [default: 1e-6]")
+@click.option("--lyapunov", metavar="V,V,...", help="A Lyapunov function for Harris' theorem, by live state.")
 @click.option("--json", "as_json", is_flag=True, help="Print everything as JSON, with numbers as decimal strings.")
 @click.option("--csv", "csv_path", metavar="CSV", help="Write a row for each live state: laws, mean time, endings.")
-@click.option("--plot", "plot_path", metavar="PNG", help="Draw the law and the survival curve, as .png, .svg or .pdf.")
+@click.option("--plot", "plot_path", metavar="PNG", help="Draw the law, survival and mixing, as .png, .svg or .pdf.")
 @click.option("--continuous", is_flag=True, help="The matrix holds rates.")
 @click.option("--discrete", is_flag=True, help="The matrix holds one-step probabilities.")
 @click.option("--columns", is_flag=True, help="Each column, not each row, holds the moves from one state.")
@@ -38,6 +41,9 @@ def analyze_command(
     start: str | None,
     digits: int | None,
     certify: bool | None,
+    mixing: bool | None,
+    tolerance: str | None,
+    lyapunov: str | None,
     as_json: bool,
     csv_path: str | None,
     plot_path: str | None,
@@ -46,7 +52,7 @@ def analyze_command(
     columns: bool,
     rows: Literal["rescale", "killed"] | None,
 ) -> None:
-    """Find the QSDs, lifetimes and absorption of the chain in FILE.
+    """Find the QSDs, lifetimes, absorption and mixing bounds of the chain in FILE.
 
     FILE is a yaglom chain (.json), a table (.csv, .tsv), Matrix Market (.mtx), PRISM (.tra) or NumPy (.npy, .npz).
     """
@@ -60,7 +66,16 @@ def analyze_command(
 
         time: Any = "continuous" if continuous else "discrete" if discrete else None
         chain = load(file, time=time, columns=columns, rows=rows)
-        report = analyze(chain, _state_named(chain, start), digits=digits, certify=certify, progress=stage)
+        report = analyze(
+            chain,
+            _state_named(chain, start),
+            digits=digits,
+            certify=certify,
+            mixing=mixing,
+            tolerance=tolerance,
+            V=None if lyapunov is None else lyapunov.split(","),
+            progress=stage,
+        )
         stage("writing the results")
         text = json.dumps(report.to_json()) if as_json else str(report)
     # The report comes first, so that a full disk does not cost the answer.

@@ -111,20 +111,19 @@ class Chain:
         start: Hashable,
         *,
         time: Time = "continuous",
-        kill: Callable[[Any], Any] | None = None,
-        branch: Callable[[Any], Any] | None = None,
+        kill: Callable[[Any], Any] | Any = None,
+        branch: Callable[[Any], Any] | Any = None,
         max_states: int = 1_000_000,
     ) -> Self:
         """The chain on all states that `start` can reach.
 
         `moves(state)` gives a mapping, or pairs, from next states to rates or probabilities.
-        Zero values are not followed.
+        Zero values are not followed. `kill` and `branch` may be functions of the state too.
         """
         states, positions = [start], {start: 0}
         sources, targets, values = [], [], []
         for source, state in enumerate(states):
-            outgoing = moves(state)
-            for target, value in outgoing.items() if isinstance(outgoing, Mapping) else outgoing:
+            for target, value in _pairs(moves(state), state):
                 if _is_zero(value) or (time == "continuous" and target == state):
                     continue
                 if positions.setdefault(target, len(states)) == len(states):
@@ -137,11 +136,13 @@ class Chain:
                     f"more than {min(max_states, MAX_STATES):,} states are reachable from {brief(start)}, "
                     f"such as {brief(states[-1])}; bound the model or raise max_states"
                 )
-        kills, branches = (None if rule is None else [rule(state) for state in states] for rule in (kill, branch))
+        kills, branches = ([rule(state) for state in states] if callable(rule) else rule for rule in (kill, branch))
         return cls.from_positions(time, states, sources, targets, values, kills, branches)
 
     @classmethod
     def _from_matrix(cls, time: Time, matrix: Any, kill: Any, branch: Any, states: States | None) -> Self:
+        if isinstance(matrix, Mapping) and not sparse.issparse(matrix):
+            raise InputError("the matrix is a mapping; give it to Chain.from_transitions as (from, to, value) triples")
         if states is None and hasattr(matrix, "columns") and hasattr(matrix, "index"):
             states = list(matrix.index)
             if set(matrix.columns) == set(states):
@@ -204,6 +205,20 @@ class Chain:
     def classes(self) -> Classes:
         """The communicating classes of the live states."""
         return find_classes(self.entries, self.absorbing, self.is_discrete)
+
+
+def _pairs(outgoing: Any, state: Any) -> list[tuple[Any, Any]]:
+    pairs = (
+        list(outgoing.items() if isinstance(outgoing, Mapping) else outgoing)
+        if isinstance(outgoing, Iterable)
+        else [()]
+    )
+    try:
+        return [(target, value) for target, value in pairs if hash(target) is not None]
+    except (TypeError, ValueError):
+        raise InputError(
+            f"moves({brief(state)}) must give a mapping or pairs from hashable states to values, not {brief(outgoing)}"
+        ) from None
 
 
 def _is_zero(value: Any) -> bool:

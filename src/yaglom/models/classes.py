@@ -56,13 +56,18 @@ class Classes:
         return np.flatnonzero(np.append(chosen, False)[self.of])
 
     @cached_property
-    def closed(self) -> Mask:
-        """The classes that nothing leaves, by a jump or by killing."""
+    def leaks(self) -> Mask:
+        """The classes with killing, or with a jump to an absorbing state."""
         absorbing = (self.of < 0).astype(np.float64)
         leaving = self.entries.kill.nonzero
         if absorbing.any():
             leaving = leaving | (self.entries.jumps @ absorbing > 0)
-        return ~self.holding(leaving) & (np.diff(self.links.indptr) == 0)
+        return self.holding(leaving)
+
+    @cached_property
+    def closed(self) -> Mask:
+        """The classes that nothing leaves."""
+        return ~self.leaks & (np.diff(self.links.indptr) == 0)
 
     @cached_property
     def fleeting(self) -> Mask:

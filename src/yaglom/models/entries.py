@@ -20,7 +20,7 @@ Indices = NDArray[np.integer]
 Mask = NDArray[np.bool_]
 Rationals = NDArray[np.object_]
 
-_CHUNK_ENTRIES = 1 << 16
+_CHUNK_ENTRIES = 1 << 15
 
 
 class Row(NamedTuple):

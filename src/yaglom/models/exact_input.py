@@ -46,6 +46,8 @@ def per_state(values: Any, states: Labels, name: str) -> Any:
 
 def as_array(values: Any, name: str) -> np.ndarray:
     """A numeric array if that loses nothing, and otherwise an array of the objects themselves."""
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} has masked entries; fill them first, for example with .filled(0)")
     try:
         array = np.asarray(values)
     except ValueError:

@@ -75,11 +75,14 @@ def _split_diagonal(matrix: Any, states: Labels) -> tuple[Any, Floats, np.ndarra
         for piece in row_pieces(size, size):
             block = jumps[piece]
             block[:] = matrix[piece]
-            np.fill_diagonal(block[:, piece.start :], 0)
-            if not (block.min() >= 0 and block.max() < np.inf):
+            on_diagonal = block.ravel()[piece.start :: size + 1]
+            on_diagonal[:] = 1
+            least = block.min()
+            if not (least >= 0 and block.max() < np.inf):
                 row, column = np.argwhere(~(np.isfinite(block) & (block >= 0)))[0]
                 raise bad_float(cell_name(states, piece.start + row, column), block[row, column])
-            counts[piece] = (block > 0).sum(axis=1, dtype=np.int32)
+            on_diagonal[:] = 0
+            counts[piece] = size - 1 if least > 0 else np.einsum("ij->i", (block > 0).view(np.uint8), dtype=np.int32)
         jumps.flags.writeable = False
         return (jumps if counts.sum() >= _SPARSE_SHARE * size * size else sparse.csr_array(jumps)), diagonal, counts
 
@@ -109,9 +112,12 @@ def _defects(total: Floats, jumps: Any, stay: Floats, kill: Floats) -> tuple[Flo
             coarse_sum[:] = np.bincount(sources, coarse, size)
             fine_sum[:] = np.bincount(sources, jumps.data - coarse, size)
         else:
+            is_even = not np.ptp(grid)
             for piece in row_pieces(size, size):
-                coarse = jumps[piece] + grid[piece, None]
-                coarse -= grid[piece, None]
+                # NumPy adds one number much faster than a column of them.
+                level = grid[0] if is_even else grid[piece, None]
+                coarse = jumps[piece] + level
+                coarse -= level
                 coarse_sum[piece] = np.einsum("ij->i", coarse)
                 fine_sum[piece] = np.einsum("ij->i", np.subtract(jumps[piece], coarse, out=coarse))
         for vector in (stay, kill):

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yaglom.models.errors import RangeWarning
-from yaglom.models.rationals import ONE, Rational, exact
+from yaglom.models.rationals import Rational, binary_rational, exact
 from yaglom.models.scaled import Scaled
 
 Rounding = Literal["nearest", "down", "up"]
@@ -25,9 +25,11 @@ class Interval(NamedTuple):
     high: Any
 
     def __contains__(self, value: object) -> bool:
-        if self.low == mpmath.inf:
-            return value == mpmath.inf
-        return bool(exact(self.low) <= exact(value) <= exact(self.high))
+        if isinstance(value, float | mpmath.mpf):
+            return bool(self.low <= value <= self.high)
+        number = exact(value)
+        low, high = (mpmath.fmul(end, int(number.denominator), exact=True) for end in self)
+        return bool(low <= int(number.numerator) <= high)
 
 
 class Numbers(ABC):
@@ -50,7 +52,7 @@ class Numbers(ABC):
         """Each finite number as integers (m, e), for m·2^e."""
 
     def rationals(self) -> list[Rational]:
-        return [mantissa * (2 * ONE) ** exponent for mantissa, exponent in self.binary()]
+        return [binary_rational(mantissa, exponent) for mantissa, exponent in self.binary()]
 
     @abstractmethod
     def __getitem__(self, index: Any) -> "Numbers": ...

@@ -3,14 +3,14 @@
 import math
 import numbers
 import re
-from decimal import Decimal
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
 from gmpy2 import mpq, mpz
 
 from yaglom.models.errors import InputError
-from yaglom.models.limits import MAX_DECIMAL_EXPONENT, MAX_NUMBER_LENGTH
+from yaglom.models.limits import MAX_DECIMAL_EXPONENT, MAX_NUMBER_LENGTH, MAX_RATIONAL_BITS, refuse_above
 
 Rational: TypeAlias = mpq
 ZERO, ONE = mpq(0), mpq(1)
@@ -37,8 +37,15 @@ def exact(value: Any) -> Rational:
     if hasattr(value, "_mpf_"):
         sign, mantissa, exponent, _ = value._mpf_
         if mantissa or not exponent:
-            return (-1) ** sign * mpq(mantissa) * mpq(2) ** int(exponent)
+            return binary_rational((-1) ** sign * mantissa, int(exponent))
     raise InputError(f"{brief(value)} is not a finite real number")
+
+
+def binary_rational(mantissa: Any, exponent: int) -> Rational:
+    """mantissa · 2^exponent. GMP ends the process if a number is too long, so that is refused first."""
+    if mantissa:
+        refuse_above(MAX_RATIONAL_BITS, abs(exponent), "bits in one exact number")
+    return mpq(mantissa) * mpq(2) ** exponent if mantissa and exponent else mpq(mantissa)
 
 
 def exact_at(value: Any, place: str) -> Rational:
@@ -60,9 +67,11 @@ def brief(value: object) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
-def approximately(value: Rational) -> str:
+def approximately(value: Rational, digits: int = 10) -> str:
     """A rational of any size in a few digits, for a message."""
-    return f"{(Decimal(int(value.numerator)) / Decimal(int(value.denominator))).normalize():.10g}"
+    context = Context(prec=digits, Emin=MIN_EMIN, Emax=MAX_EMAX)
+    rounded = context.divide(Decimal(int(value.numerator)), Decimal(int(value.denominator))).normalize(context)
+    return f"{rounded:f}" if -7 < rounded.adjusted() < 10 else f"{rounded:e}"
 
 
 def _parse(text: str) -> Rational:

@@ -7,7 +7,7 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import ArrayLike, NDArray
 
-from yaglom.models.rationals import Rational
+from yaglom.models.rationals import Rational, binary_rational
 
 # Rationals within 2 to the ± this power become plain floats.
 _PLAIN_BITS = 1000
@@ -49,7 +49,7 @@ class Scaled:
 
     def rationals(self) -> list[Rational]:
         pairs = zip(self.mantissa.ravel().tolist(), self.exponent.ravel().tolist(), strict=True)
-        return [mpq(mantissa) * mpq(2) ** int(exponent) if exponent else mpq(mantissa) for mantissa, exponent in pairs]
+        return [binary_rational(mantissa, int(exponent)) for mantissa, exponent in pairs]
 
     def errors_from(self, values: NDArray[np.object_]) -> NDArray[np.float64]:
         """The e for which the rationals `values` are these numbers times 1 + e."""

@@ -1,0 +1,28 @@
+"""Times so late that an irreducible continuous chain has surely forgotten its start, so no stepping is needed."""
+
+from yaglom.fast.principal import principal_vector
+from yaglom.fast.resolvents import Resolvent, Shifted
+from yaglom.fast.spectrum import Spectrum
+from yaglom.fast.wide import Scalar, Wide, scalars
+from yaglom.models.results import FAST_TOLERANCE
+
+# Generous beside the constants of the coupling argument, which are of order 10.
+_MARGIN = 1e6
+
+
+def settling(spectrum: Spectrum, number: int, start: Wide) -> tuple[Scalar, Scalar] | None:
+    """A time after which the mass from `start` is weight·e^(−θt) times the class's QSD, and that weight.
+
+    Let T be the longest mean time for the reversed chain to reach a pin, which it leaves at rate q. Two copies reach the
+    pin about T apart, and their exponential stays there close that gap like a random walk, in about (qT)² returns.
+    """
+    block, own = spectrum.block(number), spectrum.principal(number)
+    right, _ = principal_vector(block, left=False)
+    if block.size == 1 or own.error + right.error > FAST_TOLERANCE / 2:
+        return None
+    occupation = (own.law * right.vector).normalised()
+    pin, outflow = Wide.unit(block.size, occupation.argmax()), block.inside + block.leak
+    times = Resolvent(Shifted(block, pin * outflow, own.law, left=True)).solve(own.law, left=True) / own.law
+    mixing_time = _MARGIN * times.max() * (1 + outflow.max() * times.max()) ** 2
+    weight = (start * right.vector).sum() / (own.law * right.vector).sum()
+    return mixing_time * (40 - scalars.log(occupation.min())), weight

@@ -1,0 +1,37 @@
+from . import fast, oracle
+from .analysis.chains import analyze
+from .analysis.convergence import mixing
+from .formats import load, save
+from .models.chain import Chain
+from .models.errors import (
+    AccuracyError,
+    InputError,
+    NoLimitError,
+    NoQSDError,
+    RangeWarning,
+    SeveralQSDsError,
+    SizeError,
+    YaglomError,
+)
+from .models.ready import birth_death, killed_walk, sis
+
+__all__ = [
+    "AccuracyError",
+    "Chain",
+    "InputError",
+    "NoLimitError",
+    "NoQSDError",
+    "RangeWarning",
+    "SeveralQSDsError",
+    "SizeError",
+    "YaglomError",
+    "analyze",
+    "birth_death",
+    "fast",
+    "killed_walk",
+    "load",
+    "mixing",
+    "oracle",
+    "save",
+    "sis",
+]

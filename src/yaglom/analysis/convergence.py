@@ -1,0 +1,94 @@
+"""Mixing bounds with no constants to supply: the fast path searches for them, and the oracle certifies them."""
+
+from dataclasses import replace
+from typing import Any
+
+from yaglom.models import mixing as names
+from yaglom.models.chain import Chain
+from yaglom.models.derived import require_no_branching
+from yaglom.models.entries import Floats
+from yaglom.models.errors import InputError, NoQSDError, SeveralQSDsError
+from yaglom.models.exact_input import per_state, read_vector
+from yaglom.models.limits import MAX_CERTIFIED_MIXING_STATES, MAX_MIXING_STATES, refuse_above
+from yaglom.models.mixing import Bound, Mixing, block_failure, harris_failure, read_tolerance
+from yaglom.models.queries import read_chain, read_count
+from yaglom.models.rationals import ONE, Rational
+
+DEFAULT_TOLERANCE = "1e-6"
+MOST_STATES_UNASKED = 100
+
+
+def mixing(
+    chain: Chain,
+    tolerance: Any = DEFAULT_TOLERANCE,
+    *,
+    V: Any = None,
+    m: int | None = None,
+    certify: bool | None = None,
+) -> Mixing:
+    """The steps to a total variation of `tolerance` from the QSD, by each bound that applies and in truth.
+
+    `V` is a Lyapunov function over the live states, or a mapping from labels; without it one is proposed. `m` fixes the
+    block length, which is otherwise searched for. By default, chains of up to 100 live states are certified.
+    """
+    require_no_branching(read_chain(chain), "a mixing time")
+    limit, length = read_tolerance(tolerance), None if m is None else read_count(m, "m")
+    if length and not chain.is_discrete:
+        raise InputError("m counts steps, and this chain is in continuous time")
+    given = (
+        None if V is None else read_vector(per_state(V, chain.live_states, "V"), chain.live_states, "V").astype(float)
+    )
+    if certify is None:
+        certify = len(chain.live) <= MOST_STATES_UNASKED
+    refuse_above(MAX_MIXING_STATES, len(chain.live), "live states for mixing bounds")
+    refuse_above(MAX_CERTIFIED_MIXING_STATES, len(chain.live) * certify, "live states for certified mixing bounds")
+    proposal = _search(chain, limit, given, length)
+    return _certified(chain, proposal) if certify else proposal
+
+
+def _search(chain: Chain, tolerance: Rational, V: Floats | None, m: int | None) -> Mixing:
+    from yaglom.fast import mixing as search
+    from yaglom.fast.powers import Powers
+
+    two_sided, conservative = block_failure(chain), harris_failure(chain)
+    bounds = {
+        name: Bound(fails=two_sided if name in (names.BLOCK, names.BIRKHOFF) else conservative) for name in names.TITLES
+    }
+    if no_limit := _why_no_limit(chain):
+        return Mixing(tolerance, None if chain.is_discrete else ONE, bounds, None, no_limit, False, ([], []))
+
+    h = None if chain.is_discrete else search.time_step(chain, tolerance)
+    powers = Powers(chain, h or ONE)
+    true_steps = powers.true_steps(float(tolerance))
+    # A block may have to outlast the mixing time by far before it reaches the least likely state.
+    longest = 2**20 * (true_steps + len(chain.live))
+    if not two_sided:
+        for name in (names.BLOCK, names.BIRKHOFF):
+            bounds[name] = search.two_sided_bound(name, powers, tolerance, m, longest)
+    if not conservative:
+        functions = search.lyapunov_functions(chain) if V is None else [V]
+        for name in (names.HARRIS, names.HAIRER_MATTINGLY, names.WEIGHTED):
+            bounds[name] = search.conservative_bound(name, powers, functions, tolerance, m, longest)
+    return Mixing(tolerance, h, bounds, true_steps, None, False, search.distance_curve(powers, true_steps * 5 // 4 + 1))
+
+
+def _why_no_limit(chain: Chain) -> str | None:
+    from yaglom import fast
+
+    try:
+        period = fast.qsd(chain).period
+    except NoQSDError:
+        return "there is no QSD"
+    except SeveralQSDsError:
+        return "there are several QSDs, so the limit depends on the start"
+    return f"the conditional law cycles with period {period}" if period > 1 else None
+
+
+def _certified(chain: Chain, proposal: Mixing) -> Mixing:
+    from yaglom.oracle.mixing import Powers, certify_bound, certify_true_steps
+
+    if proposal.true_steps is None:
+        return replace(proposal, is_certified=True)
+    powers, tolerance = Powers(chain, proposal.h), proposal.tolerance
+    bounds = {name: certify_bound(name, powers, bound, tolerance) for name, bound in proposal.bounds.items()}
+    return replace(proposal, bounds=bounds, true_steps=certify_true_steps(powers, tolerance), is_certified=True)
