@@ -21,7 +21,7 @@ docs: $(VENV)/.has-docs
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/sphinx-build -q -W --keep-going -b html docs docs/_build/html
 
 bench: $(VENV)/.has-bench
-	$(BIN)/python benchmarks/chains.py
+	for script in benchmarks/*.py; do $(BIN)/python $$script || exit; done
 
 clean:
 	rm -rf $(VENV) docs/_build

@@ -13,8 +13,8 @@ _MARGIN = 1e6
 def settling(spectrum: Spectrum, number: int, start: Wide) -> tuple[Scalar, Scalar] | None:
     """A time after which the mass from `start` is weight·e^(−θt) times the class's QSD, and that weight.
 
-    Let T be the longest mean time for the reversed chain to reach a pin, which it leaves at rate q. Two copies reach the
-    pin about T apart, and their exponential stays there close that gap like a random walk, in about (qT)² returns.
+    Let T be the longest mean time for the reversed chain to reach a pin, which it leaves at rate q. Two copies get
+    there about T apart, and their exponential stays close that gap like a random walk, in about (qT)² returns.
     """
     block, own = spectrum.block(number), spectrum.principal(number)
     right, _ = principal_vector(block, left=False)

@@ -77,10 +77,12 @@ def two_sided_bound(name: str, powers: Powers, tolerance: Rational, m: int | Non
     m = m or powers.best_block(blocks, longest, _tries(powers, 3_000))
     gap = gap_of(powers.power(m)) if m else 0
     if not (m and gap):
-        return Bound(
-            fails=f"c eta <= Q^m <= C eta fails, or needs C/c past 1e1000, for m {f'= {m}' if m else f'up to {longest}'}"
-        )
+        return Bound(fails=f"c eta <= Q^m <= C eta fails, or needs C/c past 1e1000, for {_lengths(m, longest)}")
     return Bound(m * int(_whole_blocks(gap, tolerance)), m, 1 - exact(gap))
+
+
+def _lengths(m: int | None, longest: int) -> str:
+    return f"m = {m}" if m else f"m up to {longest:,}"
 
 
 def _tries(powers: Powers, most: int) -> int:
@@ -149,7 +151,7 @@ def conservative_bound(
             if name == names.WEIGHTED
             else "no level set with R > 2b/(1-r) is minorised"
         )
-        return Bound(fails=f"{cause} for m {f'= {m}' if m else f'up to {longest}'}")
+        return Bound(fails=f"{cause} for {_lengths(m, longest)}")
     return Bound(m * math.ceil(best.blocks), m, 1 - exact(best.gap), best.B, best.constants)
 
 

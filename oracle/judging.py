@@ -24,7 +24,7 @@ def judge(
 ) -> Judgement:
     """Whether a claimed rate, law or both are within a relative `tolerance` of a true QSD's, in every entry.
 
-    The law runs over the live states, or maps their labels. Where the chain has several QSDs, the nearest one is the reference.
+    The law runs over the live states, or maps their labels. Of several QSDs, the nearest is the reference.
     """
     limit = exact_at(tolerance, "tolerance")
     if limit <= 0:

@@ -113,7 +113,7 @@ def _as_map(axes: Axes, states: Labels, values: Floats, quantity: str) -> bool:
 
 
 def _by_state(axes: Axes, states: Labels, series: dict[str, Floats], quantity: str, bars: bool) -> None:
-    if len(series) == 1 and len(states) > _MOST_BARS and _as_map(axes, states, *series.values(), quantity):
+    if len(series) == 1 and len(states) > _MOST_BARS and _as_map(axes, states, next(iter(series.values())), quantity):
         return
     places, width = np.arange(len(states)), 0.8 / len(series)
     is_few = len(states) <= _MOST_BARS

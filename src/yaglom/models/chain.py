@@ -208,11 +208,9 @@ class Chain:
 
 
 def _pairs(outgoing: Any, state: Any) -> list[tuple[Any, Any]]:
-    pairs = (
-        list(outgoing.items() if isinstance(outgoing, Mapping) else outgoing)
-        if isinstance(outgoing, Iterable)
-        else [()]
-    )
+    # Outside the `try`, so that an error in the caller's own generator keeps its traceback.
+    given = outgoing.items() if isinstance(outgoing, Mapping) else outgoing
+    pairs: list[Any] = list(given) if isinstance(given, Iterable) else [given]
     try:
         return [(target, value) for target, value in pairs if hash(target) is not None]
     except (TypeError, ValueError):

@@ -45,7 +45,7 @@ class Ties:
         self._rows = cache(self._read_rows)
 
     def are_equal(self, first: int, second: int) -> bool:
-        """True if the classes leak alike everywhere, or are copies in any order of their states. False proves nothing."""
+        """True if the classes leak alike everywhere, or are copies in any order. False proves nothing."""
         leak, other_leak = self.uniform_leak(first), self.uniform_leak(second)
         if leak is not None or other_leak is not None:
             return bool(leak == other_leak)
