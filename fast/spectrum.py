@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from yaglom.fast.arithmetic import ROUNDOFF, compiled, plus, times
-from yaglom.fast.blocks import Block, Edges
+from yaglom.fast.blocks import Block
 from yaglom.fast.principal import Principal, principal, principal_vector
 from yaglom.fast.resolvents import Resolvent, Shifted
 from yaglom.fast.wide import Packed, Wide, scalars
@@ -37,22 +37,17 @@ class Spectrum:
         return self._principals[number]
 
     @cached_property
-    def _crossings(self) -> tuple[Edges, Wide]:
-        """The jumps between classes, by state, and each state's rate of leaving its class."""
-        of, leak, parts = self.classes.of, Wide.of(self.chain.entries.kill), []
-        for jumps in self.chain.entries.jumps_from(self.chain.live):
-            leaving = of[jumps.sources] != of[jumps.targets]
-            sources, targets, rates = jumps.sources[leaving], jumps.targets[leaving], Wide.of(jumps.values[leaving])
-            leak += rates.sums_by(sources, len(of))
-            alive = of[targets] >= 0
-            parts.append((sources[alive].astype(np.int32), targets[alive].astype(np.int32), rates.data[alive]))
-        sources, targets, data = map(np.concatenate, zip(*parts, strict=True))
-        return Edges(sources, targets, Wide(data)), leak
+    def _single_leaks(self) -> Wide:
+        """For a state that is a class by itself, its rate of dying or leaving."""
+        leak = Wide.of(self.chain.entries.kill)
+        for jumps in self.chain.entries.jumps_from(self.classes.states_in(self.classes.sizes == 1)):
+            leak += Wide.of(jumps.values).sums_by(jumps.sources, len(leak))
+        return leak
 
     def _rates(self, solved: Mask) -> tuple[Wide, Wide, Wide]:
         """Decay, survival and their absolute error, right for single states and for the classes `solved`."""
         firsts = self.classes.order[self.classes.starts[:-1]]
-        decay, survival = self._crossings[1][firsts], Wide.of(self.chain.entries.stay[firsts])
+        decay, survival = self._single_leaks[firsts], Wide.of(self.chain.entries.stay[firsts])
         errors = Wide.full(len(firsts), 0)
         for number in np.flatnonzero(solved & (self.classes.sizes > 1)).tolist():
             found = self.principal(number)
@@ -101,25 +96,31 @@ class Spectrum:
         divisors = Wide.full(len(classes) + 1, 1)
         divisors[np.flatnonzero(is_single)] = gaps[is_single]
 
-        sources, targets, rates = self._crossings[0]
-        sources, targets = (sources, targets) if left else (targets, sources)
-        froms, tos = classes.of[sources], classes.of[targets]
-        kept = np.flatnonzero(reached[froms] & (orders[froms] == entry_orders[tos]))
-        turns = froms[kept] if left else -froms[kept]
-        kept = kept[np.argsort(turns, kind="stable")]
-        sources, targets, rates, turns = sources[kept], targets[kept], rates[kept] / divisors[tos[kept]], np.sort(turns)
         vector = seed / divisors[classes.of]
         vector[np.append(entry_orders != 0, True)[classes.of]] = 0
         errors, done = own_errors.copy(), 0
+        # Mass flows on from a class after it is solved. A function's values flow back into a class before.
+        queue = classes.order[reached[classes.of[classes.order]]][:: 1 if left else -1]
+        turns = classes.of[queue] * (1 if left else -1)
 
-        def push(last: int) -> None:
-            edges = (sources[done:last], targets[done:last], rates.data[done:last])
-            _push(vector.data, errors, own_errors, classes.of, *edges)
+        def flow(states: Indices) -> None:
+            for jumps in self.chain.entries.jumps_from(states):
+                sources, targets = (jumps.sources, jumps.targets) if left else (jumps.targets, jumps.sources)
+                froms, tos = classes.of[sources], classes.of[targets]
+                kept = (
+                    (froms != tos)
+                    & (np.minimum(froms, tos) >= 0)
+                    & reached[froms]
+                    & (orders[froms] == entry_orders[tos])
+                )
+                rates = Wide.of(jumps.values[kept]) / divisors[tos[kept]]
+                ends = (sources[kept].astype(np.int64), targets[kept].astype(np.int64))
+                _push(vector.data, errors, own_errors, classes.of, *ends, rates.data)
 
         larger = np.flatnonzero(reached & (classes.sizes > 1)).tolist()
         for number in larger if left else reversed(larger):
-            last = int(np.searchsorted(turns, number if left else -number))
-            push(last)
+            last = int(np.searchsorted(turns, number) if left else np.searchsorted(turns, -number, side="right"))
+            flow(queue[done:last])
             done, members = last, classes.members(number)
             if not leading.slowest[number]:
                 vector[members], error = self._pass_through(
@@ -130,7 +131,7 @@ class Spectrum:
             else:
                 vector[members], error = self._project(number, vector[members], left)
             errors[number] += error
-        push(len(sources))
+        flow(queue[done:])
         highest = orders == orders.max()
         vector[np.append(~highest, True)[classes.of]] = 0
         return vector, float(errors[highest].max())

@@ -121,21 +121,24 @@ def find_classes(entries: Entries, absorbing: Mask, is_discrete: bool) -> Classe
     if absorbing.all() or (entries.is_dense and all(_spans(m, ~absorbing) for m in (entries.jumps, entries.jumps.T))):
         count = int(not absorbing.all())
         return Classes(entries, is_discrete, of, _no_links(count))
-    graph = _sparse_pattern(entries.jumps) if entries.is_dense else entries.jumps
-    _, components = csgraph.connected_components(graph, connection="strong")
+    _, components = csgraph.connected_components(_graph(entries.jumps), connection="strong")
     # SciPy's algorithm (Pearce's) finishes a component after all that it reaches, so its numbers run against the jumps.
     found, numbers = np.unique(-components[~absorbing], return_inverse=True)
-    if len(found) == 1:
-        return Classes(entries, is_discrete, of, _no_links(1))
     of[~absorbing] = numbers
-    narrow = of.astype(np.int32)
-    sources, targets = np.repeat(narrow, np.diff(graph.indptr)), narrow[graph.indices]
-    crossing = (sources != targets) & (targets >= 0)
-    sources, targets = sources[crossing], targets[crossing]
+    return Classes(entries, is_discrete, of, _no_links(1) if len(found) == 1 else _links(entries, of, len(found)))
+
+
+def _links(entries: Entries, of: Indices, count: int) -> Any:
+    ends = []
+    for jumps in entries.jumps_from(np.flatnonzero(of >= 0)):
+        sources, targets = of[jumps.sources], of[jumps.targets]
+        pairs = np.unique((sources * count + targets)[(sources != targets) & (targets >= 0)])
+        ends.append(np.array(np.divmod(pairs, count), dtype=np.int32))
+    sources, targets = np.concatenate(ends, axis=1)
+    del ends
     if (sources > targets).any():
         raise RuntimeError("this SciPy does not number strong components in topological order")
-    links = sparse.csr_array((np.ones(len(sources), dtype=bool), (sources, targets)), shape=(len(found), len(found)))
-    return Classes(entries, is_discrete, of, links)
+    return sparse.csr_array((np.ones(len(sources), dtype=bool), (sources, targets)), shape=(count, count))
 
 
 def _no_links(count: int) -> Any:
@@ -157,11 +160,21 @@ def _spans(matrix: np.ndarray, live: Mask) -> bool:
     return not left
 
 
-def _sparse_pattern(matrix: np.ndarray) -> Any:
-    return sparse.vstack([sparse.csr_array(matrix[piece] > 0) for piece in row_pieces(*matrix.shape)], format="csr")
+def _graph(matrix: Any) -> Any:
+    """A sparse matrix with the same pattern. SciPy wants float weights, which need take no memory."""
+    if not isinstance(matrix, np.ndarray):
+        return sparse.csr_array((np.broadcast_to(1.0, matrix.nnz), matrix.indices, matrix.indptr), shape=matrix.shape)
+    return _graph(sparse.vstack([sparse.csr_array(matrix[rows] > 0) for rows in row_pieces(*matrix.shape)], "csr"))
 
 
 def _reachable(graph: Any, seeds: Mask) -> Mask:
+    """One search from a new node that leads to every seed."""
     if not graph.nnz or not seeds.any():
         return seeds.copy()
-    return np.isfinite(csgraph.dijkstra(graph, indices=np.flatnonzero(seeds), unweighted=True, min_only=True))
+    graph, size = graph.tocsr(), len(seeds)
+    targets = np.concatenate([graph.indices, np.flatnonzero(seeds).astype(graph.indices.dtype)])
+    starts = np.append(graph.indptr, graph.indptr.dtype.type(len(targets)))
+    rooted = sparse.csr_array((np.broadcast_to(1.0, len(targets)), targets, starts), shape=(size + 1, size + 1))
+    reached = np.zeros(size + 1, dtype=bool)
+    reached[csgraph.breadth_first_order(rooted, size, return_predecessors=False)] = True
+    return reached[:size]

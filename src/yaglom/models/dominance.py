@@ -36,7 +36,7 @@ class Dominance:
 def carriers(chain: Chain, ranks: Indices, confirm_tie: ConfirmTie) -> list[int]:
     """The classes with an extreme QSD, slowest first: those that outlast every class below them."""
     classes, rank = chain.classes, ranks.tolist()
-    starts, targets = classes.links.indptr.tolist(), classes.links.indices.tolist()
+    starts, targets = classes.links.indptr.data, classes.links.indices.data
     slowest_from, found = list(range(len(classes))), []
     for number in reversed(range(len(classes))):
         below = [slowest_from[target] for target in targets[starts[number] : starts[number + 1]]]
@@ -116,7 +116,7 @@ def dominance(chain: Chain, ranks: Indices, seeds: Mask, confirm_tie: ConfirmTie
 def path_orders(chain: Chain, seeds: Mask, counted: Mask, forward: bool = True) -> Indices:
     """For each class, the most `counted` classes on one path to it from `seeds`, or −1."""
     links = chain.classes.links if forward else chain.classes.links.T.tocsr()
-    starts, targets, counts = links.indptr.tolist(), links.indices.tolist(), counted.tolist()
+    starts, targets, counts = links.indptr.data, links.indices.data, counted.tolist()
     orders = np.where(seeds, 0, -1).tolist()
     for number in range(len(orders)) if forward else reversed(range(len(orders))):
         if orders[number] >= 0:
