@@ -12,13 +12,15 @@ from typing import Any
 import numpy as np
 
 from yaglom.fast.arithmetic import inlined
-from yaglom.fast.finite_floats import finite_floats, out_of_range
-from yaglom.models.entries import Floats, Mask
+from yaglom.fast.finite_floats import exactly, finite_floats, out_of_range
+from yaglom.models.entries import Floats, Indices, Mask
 from yaglom.models.errors import InputError
 from yaglom.models.limits import MAX_RESULT_ENTRIES, refuse_above
 from yaglom.models.sensitivities import at_grid_point, place_name
 
 LEAST_FLOAT = sys.float_info.min
+# Points are checked in runs that stay in the cache until they are used.
+RUN = 64
 _TAME = 2.0**300
 _LONGEST_UNROLLED, _FEWEST_UNROLLED = 6, 1000
 
@@ -84,17 +86,28 @@ class Batch:
         shape = self.shape or (1,)
         return np.broadcast_to(array, shape + own)[np.unravel_index(points, shape)]
 
-    def place(self, point: int) -> str:
-        return at_grid_point(np.unravel_index(point, self.shape))
+    def exactly(self, name: str, point: int) -> Any:
+        return exactly(self.pick(name, point))
+
+    def wild_points(self) -> Indices:
+        """The points at which some entry is not tame."""
+        is_wild = np.zeros(self.shape, dtype=bool)
+        for array, leading, _ in self._parts.values():
+            is_wild |= ~is_tame.py_func(array).reshape(*leading, -1).all(axis=-1)
+        return np.flatnonzero(is_wild)
+
+    def place(self, point: Any) -> str:
+        return at_grid_point([int(index) for index in np.unravel_index(point, self.shape)])
 
     def shaped(self, values: Floats, *own: int) -> Any:
         """Results with the leading axes put back. A single number is a float."""
         return values.reshape(self.shape + own) if self.shape or own else values.item()
 
-    def axis(self, letter: str) -> Any:
+    def axis(self, letter: str, repeats: int = 1) -> Any:
         """Something as long as that axis. The length of a tuple is known to the compiler, which unrolls short loops."""
         length = self.lengths[letter]
-        return (0,) * length if length <= _LONGEST_UNROLLED and self.size >= _FEWEST_UNROLLED else np.empty(length)
+        is_worth_compiling = length <= _LONGEST_UNROLLED and self.size * repeats >= _FEWEST_UNROLLED
+        return (0,) * length if is_worth_compiling else np.empty(length)
 
     def require_range(self, values: Floats, what: str, are_zero: Callable[[Any], Mask]) -> None:
         """Refuse overflow, and underflow except at points where `are_zero` says that 0 is the true value."""
@@ -115,3 +128,12 @@ def row_of(rows: Any, point: int) -> int:
 def is_tame(value: float) -> bool:
     """Zero, or positive and such that a product or quotient of three stays in the range of floats."""
     return (value == 0) | ((value >= 1 / _TAME) & (value <= _TAME))
+
+
+@inlined
+def are_tame(rows: Floats, start: int) -> bool:
+    """For the run of rows from `start`."""
+    entries, faults = rows[start : start + RUN].ravel(), 0
+    for place in range(len(entries)):
+        faults += not is_tame(entries[place])
+    return faults == 0

@@ -3,12 +3,11 @@
 import math
 from typing import Any
 
-import numba
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from yaglom.fast.arithmetic import ROUNDOFF
+from yaglom.fast.arithmetic import ROUNDOFF, compiled
 from yaglom.fast.batches import LEAST_FLOAT, nonnegative_floats
 from yaglom.fast.finite_floats import out_of_range
 from yaglom.fast.kernel_constants import column_range, one_number, per_state, read_block_length
@@ -16,6 +15,7 @@ from yaglom.fast.kernel_matrices import (
     Matrix,
     as_wide,
     checked,
+    four_rows,
     is_wide,
     matrix_power,
     read_kernel,
@@ -29,8 +29,6 @@ _BAND = 32
 # Past this cross ratio, Birkhoff's coefficient rounds to 1.
 _VAST = 2.0**120
 
-_comparing = numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
-
 
 @intrinsic
 def _larger(_context: Any, _a: Any, _b: Any) -> Any:
@@ -43,13 +41,7 @@ def _larger(_context: Any, _a: Any, _b: Any) -> Any:
     return types.float64(types.float64, types.float64), generate
 
 
-@_comparing
-def _four_rows(first: int, size: int) -> tuple[int, int, int, int]:
-    """The last row stands in for those past the end."""
-    return first, min(first + 1, size - 1), min(first + 2, size - 1), min(first + 3, size - 1)
-
-
-@_comparing
+@compiled
 def largest_cross_ratio(T: Floats) -> float:
     """The most, over pairs of rows, of their largest ratio over their least.
 
@@ -61,7 +53,7 @@ def largest_cross_ratio(T: Floats) -> float:
         for first in range(0, size, 2):
             x, w = first, min(first + 1, size - 1)
             for group in range(band, min(band + _BAND, size), 4):
-                a, b, c, d = _four_rows(group, size)
+                a, b, c, d = four_rows(group, size)
                 xa = xb = xc = xd = wa = wb = wc = wd = 0.0
                 for z in range(T.shape[1]):
                     xa, wa = _larger(xa, T[x, z] * inverse[a, z]), _larger(wa, T[w, z] * inverse[a, z])
@@ -90,7 +82,7 @@ def pair_contraction(P: Floats, weight: Floats) -> float:
         for first in range(band, size, 2):
             x, w = first, min(first + 1, size - 1)
             for group in range(band, min(band + _BAND, w), 4):
-                a, b, c, d = _four_rows(group, size)
+                a, b, c, d = four_rows(group, size)
                 xa = xb = xc = xd = wa = wb = wc = wd = 0.0
                 for z in range(size):
                     own, other, scale = P[x, z], P[w, z], weight[z]

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from yaglom.fast.arithmetic import ROUNDOFF
-from yaglom.fast.batches import LEAST_FLOAT, refuse_where
+from yaglom.fast.arithmetic import ROUNDOFF, inlined
+from yaglom.fast.batches import LEAST_FLOAT, nonnegative_floats, refuse_where
 from yaglom.fast.finite_floats import finite_floats, out_of_range
 from yaglom.fast.kernel_matrices import (
     Matrix,
     as_floats,
     checked,
     checked_mass,
+    four_rows,
     is_wide,
     matrix_power,
     read_kernel,
@@ -21,7 +22,7 @@ from yaglom.fast.kernel_matrices import (
 )
 from yaglom.fast.wide import Scalar, Wide, rounded
 from yaglom.models.constants import BlockBounds, Minorisation
-from yaglom.models.entries import Floats, Mask
+from yaglom.models.entries import Floats, Indices, Mask
 from yaglom.models.errors import InputError, RangeWarning
 from yaglom.models.limits import refuse_above
 from yaglom.models.queries import read_count
@@ -102,31 +103,37 @@ def least_drift_source(P: Any, V: Any, r: Any) -> float:
 
 
 @summing
-def _scan_columns(T: Floats, chosen: Mask) -> tuple[Floats, Floats, Floats]:
-    """The least and the largest of each column over the chosen rows, and the mass of every row, in one pass."""
-    size, bits = len(T), T.view(np.int64)
-    lowest, highest, masses = np.full(size, np.inf), np.zeros(size), np.empty(size)
-    for x in range(size):
-        total, signs = 0.0, 0
-        if chosen[x]:
-            for z in range(size):
-                entry = T[x, z]
-                lowest[z] = entry if entry < lowest[z] else lowest[z]
-                highest[z] = entry if entry > highest[z] else highest[z]
-                total += entry
-                signs |= bits[x, z]
-        else:
-            for z in range(size):
-                total += T[x, z]
-                signs |= bits[x, z]
-        masses[x] = checked_mass(total, signs, T[x])
+def _scan_columns(T: Floats, rows: Indices) -> tuple[Floats, Floats, Floats]:
+    """The least and the largest of each column over some rows, and the masses of those rows, four rows a pass."""
+    size = len(T)
+    lowest, highest, masses = np.full(size, np.inf), np.zeros(size), np.empty(len(rows))
+    for first in range(0, len(rows), 4):
+        i, j, k, last = four_rows(first, len(rows))
+        a, b, c, d = T[rows[i]], T[rows[j]], T[rows[k]], T[rows[last]]
+        a_mass = b_mass = c_mass = d_mass = 0.0
+        for z in range(size):
+            p, q, r, s = a[z], b[z], c[z], d[z]
+            a_mass, b_mass, c_mass, d_mass = a_mass + p, b_mass + q, c_mass + r, d_mass + s
+            lowest[z] = _lower(lowest[z], _lower(_lower(p, q), _lower(r, s)))
+            highest[z] = _higher(highest[z], _higher(_higher(p, q), _higher(r, s)))
+        masses[i], masses[j], masses[k], masses[last] = a_mass, b_mass, c_mass, d_mass
     return lowest, highest, masses
+
+
+@inlined
+def _lower(a: float, b: float) -> float:
+    return a if a < b else b
+
+
+@inlined
+def _higher(a: float, b: float) -> float:
+    return a if a > b else b
 
 
 def column_range(T: Matrix, chosen: Mask) -> tuple[Wide, Wide]:
     """The least and the largest entry of each column, over the chosen rows."""
     if not is_wide(T):
-        lowest, highest, _ = _scan_columns(T, chosen)
+        lowest, highest, _ = _scan_columns(T, np.flatnonzero(chosen))
         return Wide.of(lowest), Wide.of(highest)
     # Complex numbers order by their real part first, so put the exponent there.
     keys = T[chosen].imag + 1j * T[chosen].real
@@ -135,10 +142,12 @@ def column_range(T: Matrix, chosen: Mask) -> tuple[Wide, Wide]:
 
 
 def _range_of_power(kernel: Matrix, name: str, m: int, chosen: Mask) -> tuple[Wide, Wide]:
-    if m > 1 or is_wide(kernel):
+    if m > 1 or is_wide(kernel) or not chosen.all():
         checked(kernel, name, may_kill=True)
         return column_range(matrix_power(kernel, m), chosen)
-    lowest, highest, masses = _scan_columns(kernel, chosen)
+    lowest, highest, masses = _scan_columns(kernel, np.arange(len(kernel)))
+    if lowest.min() < 0:
+        nonnegative_floats(kernel, name)
     require_masses(kernel, masses, name, may_kill=True)
     return Wide.of(lowest), Wide.of(highest)
 

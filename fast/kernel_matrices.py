@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from yaglom.fast.arithmetic import WIDE_ZERO, compiled, minus_dot, narrowed, negated, normalised
+from yaglom.fast.arithmetic import WIDE_ZERO, compiled, inlined, minus_dot, narrowed, negated, normalised
 from yaglom.fast.batches import LEAST_FLOAT, nonnegative_floats, refuse_where, unchecked_floats
 from yaglom.fast.blocks import Block
 from yaglom.fast.wide import Packed, Wide
@@ -89,6 +89,12 @@ def _chain_matrix(chain: Chain, name: str, keep_absorbing: bool) -> Matrix:
     return _narrowest(matrix)
 
 
+@inlined
+def four_rows(first: int, size: int) -> tuple[int, int, int, int]:
+    """The last row stands in for those past the end."""
+    return first, min(first + 1, size - 1), min(first + 2, size - 1), min(first + 3, size - 1)
+
+
 @summing
 def checked_mass(total: float, signs: int, row: Floats) -> float:
     """The total, or NaN if the row has a negative entry. `signs` is the union of its bits, which -0.0 also marks."""
@@ -118,7 +124,7 @@ def require_masses(rows: Floats, masses: Floats, name: str, may_kill: bool) -> N
         return
     nonnegative_floats(rows, name)
     # A long sum can round by more than the slack, so the doubtful ones are added again exactly.
-    for place in np.argwhere(~(masses <= 1 + slack) | ((masses < 1 - slack) & (not may_kill))):
+    for place in np.argwhere(~(masses <= 1 + slack) | ((masses < 1 - slack) & (not may_kill))).tolist():
         excess = sum(map(exact, rows[tuple(place)].tolist())) - 1
         if excess > slack or (excess < -slack and not may_kill):
             side = "more" if excess > 0 else "less"
