@@ -9,12 +9,14 @@ from yaglom.models.errors import InputError
 from yaglom.models.limits import refuse_above
 from yaglom.models.rationals import ONE, ZERO, Rational
 from yaglom.oracle.balls import Real
+from yaglom.oracle.chapter.coefficients import dobrushin_coefficient, total_variation
 from yaglom.oracle.chapter.displacement import no_longer_than
-from yaglom.oracle.checks.arguments import Array, Grouped, Matrix, PositiveCount, Scalar, Shape, Vector
+from yaglom.oracle.chapter.harris import count_invariant_laws, invariant_law
+from yaglom.oracle.checks.arguments import Array, Count, Grouped, Matrix, PositiveCount, Scalar, Shape, Vector
 from yaglom.oracle.checks.comparisons import all_of, at_most, below, equal
 from yaglom.oracle.checks.enclosures import enclose, exp
 from yaglom.oracle.checks.limits import MAX_KERNEL_STATES
-from yaglom.oracle.checks.matrices import largest_real_eigenvalue, squared_norms
+from yaglom.oracle.checks.matrices import identity, largest_real_eigenvalue, matrix_power, squared_norms
 from yaglom.oracle.checks.premises import positive
 from yaglom.oracle.checks.registry import statement
 from yaglom.oracle.checks.statement import Claims, Hypotheses, Statement
@@ -81,9 +83,30 @@ def lsi_concentration(
     return Statement(hypotheses, conclusions)
 
 
+def _order_of_limits(N: int, n: int) -> Claims:
+    """At each step one of the N walkers draws a fair sign. This follows a single walker, which starts at plus."""
+
+    def kernel(chance_to_draw: Rational) -> Array:
+        return (1 - chance_to_draw) * identity(2) + chance_to_draw / 2
+
+    P, start = kernel(ONE / N), identity(2)[0]
+    return {
+        "in n steps a walker's law moves by at most n/2N": at_most(
+            total_variation(matrix_power(P, n)[0], start), Rational(n, 2 * N)
+        ),
+        "yet at each N it mixes, and ends 1/2 away": all_of(
+            below(dobrushin_coefficient(P), 1), equal(total_variation(invariant_law(P), start), ONE / 2)
+        ),
+        "the limit in N has two invariant laws": equal(count_invariant_laws(kernel(ZERO)), 2),
+    }
+
+
 @statement("rem-convergence-concentration-inputs", "remark", "One walker's LSI constant does not serve for the swarm")
-def marginal_constant_fails(N: PositiveCount = 100, t: Scalar = "1/2") -> Statement:
-    """N copies of one standard Gaussian each have LSI constant 1, yet their clipped average does not concentrate."""
+def marginal_constant_fails(N: PositiveCount = 100, t: Scalar = "1/2", n: Count = 10) -> Statement:
+    """N copies of one standard Gaussian each have LSI constant 1, yet their clipped average does not concentrate.
+
+    In a second swarm, a walker's law after n steps has one limit as N grows first, and another as n grows first.
+    """
     refuse_above(MAX_KERNEL_STATES, N, "walkers")
     Sigma, average = np.full((N, N), ONE), np.full(N, ONE / N)
 
@@ -94,6 +117,7 @@ def marginal_constant_fails(N: PositiveCount = 100, t: Scalar = "1/2") -> Statem
                 concentration_bound(marginal, N, ONE, t), tail
             ),
             "the joint constant is only 1/N": equal(gaussian_lsi_constant(Sigma), ONE / N),
+            **_order_of_limits(N, n),
         }
 
     hypotheses = {

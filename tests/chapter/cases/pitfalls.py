@@ -17,7 +17,9 @@ from tests.chapter.witnesses import Q_GOLDEN, Q_STAR
 def outlying_swarms(draw):
     N, H = draw(st.integers(2, 4)), draw(positives)
     x = draw(arrays(N, draw(st.integers(1, 2)), entries=signed))
-    return dict(x=x, phi=H + draw(arrays(N)), H=H, radius=draw(positives), C_b=draw(positives) ** 9)
+    return dict(
+        x=x, phi=H + draw(arrays(N)), H=H, radius=draw(positives), C_b=draw(positives) ** 9, stretch=4 + draw(positives)
+    )
 
 
 @st.composite
@@ -33,7 +35,9 @@ def unevenly_killed(draw):
 def unbounded_blocks(draw):
     outer = draw(proper_fractions)
     inner, leak = outer * draw(proper_fractions), (1 - outer) * draw(proper_fractions)
-    return dict(sites=draw(st.integers(2, 4)), inner=inner, outer=outer, leak=leak)
+    fitness = draw(st.lists(positives, min_size=2, max_size=4, unique=True))
+    swarm = dict(fitness=fitness, density=1 + draw(positives) ** 9)
+    return dict(swarm, sites=draw(st.integers(2, 4)), inner=inner, outer=outer, leak=leak)
 
 
 CASES = [
@@ -44,6 +48,7 @@ CASES = [
         tight=[Tight("no cloning brings W_b below H", dict(H=2), past=dict(H=2 + HAIR))],
         breaks={
             "N >= 2": dict(x=[0], phi=[2]),
+            "stretch > 4": dict(stretch=4),
             "radius, C_b > 0": dict(C_b=0),
             "the interior set is unoccupied": dict(phi=[0, 3]),
         },
@@ -64,11 +69,13 @@ CASES = [
         "rem-convergence-block-verification",
         unbounded_blocks(),
         example={},
-        never_tight="The conclusions say that something exists or does not, and bound nothing.",
+        tight=[Tight("it copies none, though others do copy", dict(fitness=[1, 1 + HAIR]), past=dict(fitness=[1, 1]))],
         breaks={
             "sites >= 2": dict(sites=1),
             "0 < inner < outer": dict(inner="1/2"),
             "0 < leak <= 1 - outer": dict(leak="2/3"),
+            "fitness is positive and varies": dict(fitness=[2, 2]),
+            "density >= 1": dict(density=0),
         },
     ),
 ]
