@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from yaglom.models.rationals import Rational
-from yaglom.oracle.chapter.swarms import PerWalker, WalkerSet, indicators, is_cemetery, mean_barrier
+from yaglom.models.rationals import ZERO, Rational
+from yaglom.oracle.chapter.swarms import PerWalker, WalkerSet, indicators
 from yaglom.oracle.checks.arguments import Kernel, Scalar, Vector
-from yaglom.oracle.checks.comparisons import at_most, is_true
+from yaglom.oracle.checks.comparisons import at_most
 from yaglom.oracle.checks.premises import nonnegative, positive, sub_markov
 from yaglom.oracle.checks.registry import statement
 from yaglom.oracle.checks.statement import Claims, Statement
@@ -57,9 +57,9 @@ def interior_count(phi: PerWalker, K: WalkerSet, L: Scalar, H: Scalar, A: Walker
         return claims
 
     hypotheses = {
-        "two walkers are alive": is_true(not is_cemetery(alive)),
         "phi >= 0": nonnegative(np.where(alive, phi, 0)),
-        "W_b <= L": at_most(mean_barrier(phi, alive), L),
+        # The lemma's own sum, which counts a lone walker although the cemetery convention would not.
+        "W_b <= L": at_most(sum(phi[alive], ZERO) / N, L),
         "H > 0": positive(H),
         "phi >= H outside K": at_most(H, np.where(alive & ~inside, phi, np.inf)),
     }

@@ -7,9 +7,10 @@ import numpy as np
 
 from yaglom.models.errors import InputError
 from yaglom.models.rationals import ZERO, Rational
-from yaglom.oracle.balls import Real, RealMatrix
+from yaglom.models.verdicts import Comparison
+from yaglom.oracle.balls import Real, RealMatrix, working_bits
 from yaglom.oracle.chapter.coefficients import variation
-from yaglom.oracle.checks.arguments import Array, Count, Grouped, Kernel, Law, Matrix, Scalar, Shape, given_together
+from yaglom.oracle.checks.arguments import Array, Count, Generator, Grouped, Kernel, Law, Scalar, Shape, given_together
 from yaglom.oracle.checks.comparisons import all_of, at_most, equal
 from yaglom.oracle.checks.enclosures import enclose
 from yaglom.oracle.checks.exponentials import Term, exponential_sum
@@ -19,9 +20,19 @@ from yaglom.oracle.checks.registry import statement
 from yaglom.oracle.checks.statement import Claims, Hypotheses, Statement
 
 
-def relative_entropy(mu: Array, nu: Array) -> Real:
-    """H(mu | nu) in natural logarithms, for mu << nu."""
-    return sum(enclose(p) * enclose(p / q).log() for p, q in zip(mu, nu, strict=True) if p != 0)
+def _entropy_density(u: Any) -> Real:
+    """(1 + u) log(1 + u) - u. Near zero the terms cancel, and Taylor's remainder keeps the digits."""
+    if u == -1:
+        return Real(1)
+    ball = enclose(u)
+    if abs(ball) < Real(2) ** -(working_bits() // 2):
+        return ball * ball / (2 * (1 + ball.union(Real(0))))
+    return enclose(1 + u) * enclose(1 + u).log() - ball
+
+
+def relative_entropy(excess: Array, nu: Array) -> Real:
+    """H(nu + excess | nu) in natural logarithms, for an excess of total mass zero that lives where nu does."""
+    return sum(enclose(q) * _entropy_density(d / q) for d, q in zip(excess, nu, strict=True) if q != 0)
 
 
 def chi_squared(mu: Array, nu: Array) -> Rational:
@@ -55,36 +66,44 @@ def _in_discrete_time(mu: Array, nu: Array, A: Rational, Q: Array, r_E: Rational
         "mu can survive n steps": positive(surviving[n].sum()),
         "mu_k << nu": equal(np.where(nu == 0, laws, ZERO), 0),
         "E, r_E >= 0": nonnegative(E, r_E),
-        "H <= A E": lambda: at_most([relative_entropy(law, nu) for law in laws], A * E),
+        "H <= A E": lambda: at_most([relative_entropy(law - nu, nu) for law in laws], A * E),
         "E_(k+1) <= r_E E_k": at_most(E[1:], r_E * E[:-1]),
     }
     return Statement(hypotheses, conclusions)
 
 
 def _in_continuous_time(mu: Array, nu: Array, A: Rational, L: Array, lambda_: Rational, t: Rational) -> Statement:
-    def evolved() -> tuple[Array, Array]:
-        """mu_t and nu as numbers of one kind."""
-        if t == 0 or (mu == nu).all():
-            return mu, nu
-        transition = np.array(RealMatrix(enclose(t * L).tolist()).exp().tolist(), dtype=object)
-        return enclose(mu) @ transition, enclose(nu)
+    # An invariant law's support is never left, so nothing outside it matters.
+    support = nu != 0
+    inside, limit = L[np.ix_(support, support)], nu[support]
+
+    def excess_and_limit() -> tuple[Array, Array]:
+        """mu_t - nu and nu, as numbers of one kind."""
+        start = mu[support] - limit
+        if t == 0 or not start.any():
+            return start, limit
+        # An excess has no mass, so it ignores this term. The term moves the eigenvalue 0 below all the others, where
+        # its rounding cannot drown a late excess.
+        deflated = inside + 2 * min(inside.diagonal()) * limit
+        transition = np.array(RealMatrix(enclose(t * deflated).tolist()).exp().tolist(), dtype=object)
+        return enclose(start) @ transition, enclose(limit)
 
     def conclusions() -> Claims:
-        mu_t, limit = evolved()
-        distance = variation(mu_t - limit) / 2
+        distance = variation(excess_and_limit()[0]) / 2
         bound = exponential_sum([Term(A * chi_squared(mu, nu) / 2, -lambda_ * t)])
         return {"TV^2 <= A E(0) exp(-lambda t) / 2": at_most(distance * distance, bound)}
 
-    def entropy_bound() -> Any:
-        laws = evolved()
-        return at_most(relative_entropy(*laws), enclose(A) * enclose(chi_squared(*laws)))
+    def entropy_bound() -> Comparison:
+        excess, law = excess_and_limit()
+        return at_most(relative_entropy(excess, law), enclose(A) * enclose((excess * excess / law).sum()))
 
     hypotheses: Hypotheses = {
         "L is a conservative generator": all_of(nonnegative(L - diagonal(L.diagonal())), equal(L.sum(axis=1), 0)),
-        "nu is positive and invariant": all_of(positive(nu), equal(nu @ L, 0)),
+        "nu is invariant": equal(nu @ L, 0),
+        "mu << nu": equal(np.where(support, ZERO, mu), 0),
         "t >= 0": nonnegative(t),
         "lambda > 0": positive(lambda_),
-        "E' <= -lambda E": lambda: at_most(lambda_, chi_squared_decay_rate(L, nu)),
+        "E' <= -lambda E": lambda: at_most(lambda_, chi_squared_decay_rate(inside, limit)),
         "H <= A E": entropy_bound,
     }
     return Statement(hypotheses, conclusions)
@@ -99,7 +118,7 @@ def entropy_to_total_variation(
     r_E: Grouped[Scalar] = None,
     n: Grouped[Count] = None,
     E: Annotated[Array, Shape("steps")] | None = None,
-    L: Grouped[Matrix] = None,
+    L: Grouped[Generator] = None,
     lambda_: Grouped[Scalar] = None,
     t: Grouped[Scalar] = None,
 ) -> Statement:

@@ -57,7 +57,7 @@ def equilibrium_moments(
     """A drift bound at a rate r below the survival alpha gives nu V <= b/(alpha - r).
 
     Give V, r and b, or V_vector, M and b_vector for several observables at once, or both. With block bounds m, c, C
-    and eta, the root of c can stand in for alpha.
+    and eta, and V >= 0, the root of c can stand in for alpha.
     """
     scalar, vector = given_together(V=V, r=r, b=b), given_together(V_vector=V_vector, M=M, b_vector=b_vector)
     blocks = given_together(m=m, c=c, C=C, eta=eta)
@@ -73,12 +73,11 @@ def equilibrium_moments(
             claims["nu V <= (alpha I - M)^-1 b"] = at_most(qsd.nu @ lift(V_vector), _resolvent_bound(qsd, M, b_vector))
         if blocks:
             claims["nu <= C eta / alpha^m"] = at_most(qsd.nu, lift(C * eta) * (1 / qsd.alpha**m))
-        if blocks and scalar and (r < 0 or r**m < c):
+        if blocks and scalar and min(V) >= 0 and (r < 0 or r**m < c):
             claims["nu V <= b/(c^(1/m) - r)"] = at_most(qsd.nu @ lift(V), _checkable_bound(r, b, c, m))
         return claims
 
     hypotheses = qsd_hypotheses(Q, nu)
-    hypotheses["V >= 0"] = nonnegative(*(observable for observable in (V, V_vector) if observable is not None))
     if scalar:
         hypotheses["r < alpha"] = lambda: below(r, find_qsd(Q, nu).alpha)
         hypotheses["QV <= rV + b"] = at_most(Q @ V, r * V + b)

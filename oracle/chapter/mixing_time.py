@@ -1,9 +1,14 @@
 """The step counts that the two convergence theorems give."""
 
+from functools import cache
 from typing import Any
 
+import numpy as np
+
 from yaglom.models.errors import InputError
+from yaglom.models.limits import refuse_above
 from yaglom.models.rationals import Rational
+from yaglom.oracle.balls import RealMatrix, working_bits
 from yaglom.oracle.chapter.blocks import block_hypotheses
 from yaglom.oracle.chapter.coefficients import variation
 from yaglom.oracle.chapter.eigenmeasures import distances_to_qsd, find_qsd, is_qsd
@@ -22,10 +27,14 @@ from yaglom.oracle.checks.arguments import (
     given_together,
 )
 from yaglom.oracle.checks.comparisons import all_of, at_most, below, equal
+from yaglom.oracle.checks.enclosures import enclose
+from yaglom.oracle.checks.limits import MAX_COUNT, PRECISIONS
 from yaglom.oracle.checks.matrices import orbit, refuse_long_power
 from yaglom.oracle.checks.premises import contracting, nonnegative, positive, probability, sub_markov
 from yaglom.oracle.checks.registry import statement
 from yaglom.oracle.checks.statement import Hypotheses, Statement
+
+_EXACT_STEPS = 100
 
 
 def _killed(epsilon: Rational, n: int | None, Q: Array, m: Any, c: Any, C: Any, eta: Any, nu: Any) -> Statement:
@@ -51,23 +60,34 @@ def _conservative(
     def steps() -> int:
         return geometric_steps(rho_H, epsilon, B_mu)
 
-    def distances() -> Array:
-        return variation(orbit(P.T, mu, max(steps(), n or 0)) - invariant_law(P), weight)
-
-    def geometric_bound() -> Any:
-        found = distances()
-        refuse_long_power(rho_H, len(found), len(found))
-        return at_most(found, [B_mu * rho_H**k for k in range(len(found))])
+    @cache
+    def distances_and_bounds() -> tuple[list[Any], list[Any]]:
+        """Late steps are enclosed, since exact numbers grow with each. A check that keeps asking has met a tie."""
+        last, pi = max(steps(), n or 0), invariant_law(P)
+        refuse_above(MAX_COUNT, last, "steps at which to test the bound")
+        last_exact = min(last, _EXACT_STEPS) if working_bits() <= PRECISIONS[1] else last
+        refuse_long_power(rho_H, last_exact, last_exact)
+        excesses = orbit(P.T, mu - pi, last_exact)
+        distances, bounds = list(variation(excesses, weight)), [B_mu * rho_H**k for k in range(last_exact + 1)]
+        excess, kernel = (RealMatrix(enclose(rows).tolist()) for rows in (excesses[-1:], P))
+        weights, rate = enclose(weight), enclose(rho_H)
+        for _ in range(last - last_exact):
+            excess *= kernel
+            distances.append(variation(np.array(excess.entries(), dtype=object), weights))
+            bounds.append(enclose(bounds[-1]) * rate)
+        return distances, bounds
 
     hypotheses: Hypotheses = {
         "P and mu are probabilities": probability(P, mu),
         "there is one invariant law": lambda: equal(count_invariant_laws(P), 1),
         "0 <= rho_H < 1": contracting(rho_H),
         "B_mu >= 0": nonnegative(B_mu),
-        "distance <= B_mu rho_H^k at each step": geometric_bound,
+        "distance <= B_mu rho_H^k at each step": lambda: at_most(*distances_and_bounds()),
     }
     return Statement(
-        hypotheses, lambda: {"distance <= epsilon": at_most(distances()[-1], epsilon)}, lambda: {"steps": steps()}
+        hypotheses,
+        lambda: {"distance <= epsilon": at_most(distances_and_bounds()[0][-1], epsilon)},
+        lambda: {"steps": steps()},
     )
 
 

@@ -139,7 +139,7 @@ def _eigenspaces(G: Array) -> list[tuple[Exact, Array, int]]:
     return spaces
 
 
-@statement("thm-svd-rate-matrix", "theorem", "Singular directions of the sensitivity matrix", singular_directions)
+@statement("thm-svd-rate-matrix", "theorem", "What each direction does to the rates", singular_directions)
 def singular_decomposition(
     M_kappa: SensitivityMatrix | None = None, kappa: Functions | None = None, P: Point | None = None
 ) -> Statement:

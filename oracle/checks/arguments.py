@@ -5,7 +5,6 @@ An axis has a name, such as "n", or a fixed length. Axes of one name must agree 
 
 import functools
 import inspect
-import keyword
 import types
 import typing
 from abc import ABC, abstractmethod
@@ -29,6 +28,12 @@ Result = TypeVar("Result")
 Given = TypeVar("Given")
 # An optional argument that comes with others. Like `Given | None`, but a type checker trusts `given_together`.
 Grouped: TypeAlias = Given | Any
+# The source's letters that a parameter spells otherwise: "lambda" is a keyword, and one check needs no such subscript.
+_SPELLINGS = {
+    "lambda": "lambda_",
+    **{f"{letter}_N": letter for letter in ("a", "c", "C", "eta", "G", "nu", "rho")},
+    **{f"{letter}_{observable}": letter for letter in ("r_C", "b_C", "r_K", "b_K") for observable in "xb"},
+}
 
 
 @dataclass
@@ -170,6 +175,26 @@ class Transitions(Probabilities):
         return np.array([[row.get(target, ZERO) for target in moves] for row in moves.values()], dtype=object)
 
 
+class Rates(Shape):
+    """A generator, as a matrix or a continuous `Chain` with all its states. Killing shows as a negative row sum."""
+
+    def entries(self, value: Any, name: str, reading: Reading) -> Array:
+        given = super().entries(self._matrix(value, name) if isinstance(value, Chain) else value, name, reading)
+        refuse_above(MAX_KERNEL_STATES, len(given), f"states in {name}")
+        return given
+
+    def _matrix(self, chain: Chain, name: str) -> Array:
+        if chain.is_discrete:
+            raise InputError(f"{name} must be a chain in continuous time, and this one is in discrete time")
+        refuse_above(MAX_KERNEL_STATES, len(chain), f"states in {name}")
+        matrix = np.full((len(chain), len(chain)), ZERO, dtype=object)
+        for state in range(len(chain)):
+            row = chain.row(state)
+            matrix[state, list(row.jumps)] = list(row.jumps.values())
+            matrix[state, state] = row.branch - row.kill - sum(row.jumps.values())
+        return matrix
+
+
 class Flags(Shape):
     """A boolean array, from true and false or from 1 and 0."""
 
@@ -210,6 +235,7 @@ Matrix: TypeAlias = Annotated[Array, Shape("n", "n")]
 Law: TypeAlias = Annotated[Array, Probabilities("n")]
 Kernel: TypeAlias = Annotated[Array, Transitions()]
 ConservativeKernel: TypeAlias = Annotated[Array, Transitions(keep_absorbing=True)]
+Generator: TypeAlias = Annotated[Array, Rates("n", "n")]
 StateSet: TypeAlias = Annotated[list[int], Positions()]
 
 
@@ -232,8 +258,7 @@ class Door:
 
     def _bind(self, positional: tuple[Any, ...], named: Mapping[str, Any]) -> dict[str, Any]:
         takes = f"it takes {', '.join(self.required + [f'[{name}]' for name in self.optional]) or 'none'}"
-        # The source's "lambda" cannot name a Python parameter.
-        named = {f"{name}_" if keyword.iskeyword(name) else name: value for name, value in named.items()}
+        named = self._respell(named)
         if unknown := [name for name in named if name not in self.signature.parameters]:
             raise InputError(f"{self.owner}: unknown argument {', '.join(map(brief, unknown))}; {takes}")
         try:
@@ -244,6 +269,15 @@ class Door:
             raise InputError(f"{self.owner}: missing argument {', '.join(missing)}; {takes}")
         bound.apply_defaults()
         return dict(bound.arguments)
+
+    def _respell(self, named: Mapping[str, Any]) -> dict[str, Any]:
+        parameters, spelled = self.signature.parameters, dict(named)
+        for spelling, name in _SPELLINGS.items():
+            if spelling in spelled and spelling not in parameters and name in parameters:
+                if name in spelled:
+                    raise InputError(f"{self.owner}: {spelling} and {name} are one argument, given twice")
+                spelled[name] = spelled.pop(spelling)
+        return spelled
 
 
 def _read(hint: Any, value: Any, name: str, reading: Reading) -> Any:

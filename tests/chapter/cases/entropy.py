@@ -54,7 +54,7 @@ def gaussians(draw):
 @st.composite
 def identical_walkers(draw):
     N = draw(st.integers(16, 24))
-    return dict(N=N, t=draw(rationals("1/2", 1)))
+    return dict(N=N, t=draw(rationals("1/2", 1)), n=draw(st.integers(0, 5)))
 
 
 HALF = ["1/2", "1/2"]
@@ -84,7 +84,8 @@ CASES = [
             "H <= A E": dict(A="1/2"),
             "E_(k+1) <= r_E E_k": dict(r_E="1/5"),
             "L is a conservative generator": dict(IN_CONTINUOUS_TIME, L=[[1, -1], [-1, 1]]),
-            "nu is positive and invariant": dict(IN_CONTINUOUS_TIME, nu=["1/3", "2/3"]),
+            "nu is invariant": dict(IN_CONTINUOUS_TIME, nu=["1/3", "2/3"]),
+            "mu << nu": dict(IN_CONTINUOUS_TIME, L=[[0, 0], [1, -1]], nu=[1, 0]),
             "t >= 0": dict(IN_CONTINUOUS_TIME, t=-1),
             "lambda > 0": dict(IN_CONTINUOUS_TIME, lambda_=0),
             "E' <= -lambda E": dict(IN_CONTINUOUS_TIME, lambda_=3),
@@ -111,7 +112,10 @@ CASES = [
         "rem-convergence-concentration-inputs",
         identical_walkers(),
         example={},
-        tight=[Tight("the joint constant is only 1/N", dict(N=4, t=1), past=dict(t=1 - HAIR))],
+        tight=[
+            Tight("the joint constant is only 1/N", dict(N=4, t=1), past=dict(t=1 - HAIR)),
+            Tight("in n steps a walker's law moves by at most n/2N", dict(n=1)),
+        ],
         breaks={"0 < t <= 1, where F is clipped": dict(t=2), "N t^2 >= 4": dict(N=2)},
         draws=15,
     ),

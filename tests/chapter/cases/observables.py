@@ -30,7 +30,7 @@ def barrier_drifts(draw):
 @st.composite
 def barriers(draw):
     N = draw(st.integers(2, 6))
-    phi, H, A = draw(arrays(N)), draw(positives), draw(st.just(list(range(N))) | subsets(N, least=2))
+    phi, H, A = draw(arrays(N)), draw(positives), draw(st.just(list(range(N))) | subsets(N, least=1))
     K = sorted({*np.flatnonzero(phi < H).tolist(), *draw(subsets(N))})
     return dict(phi=phi, K=K, H=H, A=A, L=phi[A].sum() / N + draw(slacks))
 
@@ -84,10 +84,10 @@ CASES = [
         example=ONE_OUTSIDE,
         tight=[
             Tight("at least |A| - NL/H are inside", ONE_OUTSIDE, past=dict(H=2 + HAIR)),
+            Tight("at least |A| - NL/H are inside", dict(ONE_OUTSIDE, A=[3]), past=dict(L=mpq(1, 2) - HAIR)),
             Tight("with all alive, at least N(1 - L/H)", ONE_OUTSIDE, past=dict(L=mpq(1, 2) - HAIR)),
         ],
         breaks={
-            "two walkers are alive": dict(A=[3]),
             "phi >= 0": dict(phi=[-1, 0, 0, 2]),
             "W_b <= L": dict(L=0),
             "H > 0": dict(H=0),

@@ -137,7 +137,6 @@ CASES = [
         breaks={
             "Q is sub-Markov": dict(Q=2 * Q_STAR, b=1, C=3),
             "nu is a QSD": dict(nu=[1, 0]),
-            "V >= 0": dict(V=[1, -1], b=1),
             "r < alpha": dict(r="5/8"),
             "QV <= rV + b": dict(b=0),
             "M >= 0": dict(BOTH_MOMENTS, M=[[0, -1], [0, 0]], b_vector=[2, 2]),
