@@ -10,7 +10,16 @@ from yaglom.models.rationals import Rational
 from yaglom.oracle.balls import ExactPolynomial, exact_number
 from yaglom.oracle.chapter.coefficients import variation, weighted_coefficient, weighted_distance
 from yaglom.oracle.checks.algebraic import Exact, largest_real_root
-from yaglom.oracle.checks.arguments import Array, ConservativeKernel, Count, Law, Scalar, Vector, exact_arguments
+from yaglom.oracle.checks.arguments import (
+    Array,
+    ConservativeKernel,
+    Count,
+    Law,
+    PositiveCount,
+    Scalar,
+    Vector,
+    exact_arguments,
+)
 from yaglom.oracle.checks.comparisons import all_of, at_most, below, equal
 from yaglom.oracle.checks.matrices import identity, matrix_power, ones, rank, refuse_long_power, solve
 from yaglom.oracle.checks.premises import contracting, nonnegative, positive, probability, require
@@ -84,14 +93,17 @@ def conservative_harris(
     n: Count = 3,
     mu: Law | None = None,
     zeta: Law | None = None,
+    m: PositiveCount = 1,
 ) -> Statement:
     """P contracts the norm with weight 1 + beta V by rho_H < 1, so it has one invariant law and converges to it.
 
     The contraction is decided for all pairs of laws at once. Convergence is checked after n steps, from `mu` or else
-    from every state. With `zeta` too, the contraction is also shown on that pair.
+    from every state. With `zeta` too, the contraction is also shown on that pair. With `m`, the theorem is applied
+    to blocks of m steps.
     """
     if zeta is not None and mu is None:
         raise InputError("missing argument mu: zeta is compared with it")
+    one_step, P = P, matrix_power(P, m)
     weight = 1 + beta * V
     starts = identity(len(P)) if mu is None else mu
 
@@ -119,7 +131,7 @@ def conservative_harris(
     hypotheses: Hypotheses = {
         "0 <= r < 1": contracting(r),
         "R > 2b/(1-r)": lambda: below(2 * b / (1 - r), R),
-        "P is a probability kernel": probability(P),
+        "P is a probability kernel": probability(one_step),
         "V >= 0": nonnegative(V),
         "PV <= rV + b": at_most(P @ V, r * V + b),
         "0 < epsilon <= 1": all_of(positive(epsilon), at_most(epsilon, 1)),

@@ -40,7 +40,7 @@ class Entry:
             "title": self.title,
             "implemented_by": list(self.implemented_by),
             "checkable": self.build is not None,
-            "summary": inspect.getdoc(self.build) if self.build else self.title,
+            "summary": inspect.getdoc(self.build or pkgutil.resolve_name(self.implemented_by[0])) or self.title,
             "arguments": self.door.required if self.door else [],
             "optional_arguments": self.door.optional if self.door else [],
         }

@@ -37,6 +37,12 @@ def test_one_statement_is_described_with_its_arguments():
     assert "arguments: Q, V, r, b, n\noptional arguments: mu" in CliRunner().invoke(statements_command, [LABEL]).output
 
 
+def test_a_definition_is_described_by_its_function_and_lists_no_arguments():
+    output = CliRunner().invoke(statements_command, ["def-tv-lyapunov"]).output
+    assert "The moments of one swarm" in output
+    assert "arguments" not in output
+
+
 def test_decimals_are_read_exactly_and_written_as_strings(run):
     outcome = run(INSTANCE, "--json")
     report = json.loads(outcome.output)

@@ -11,7 +11,7 @@ from tests.chapter.cases.entropy import FLIPS, HALF
 from tests.chapter.cases.observables import TWO_STAGES
 from tests.chapter.harness import HAIR, conclusions_regardless
 from tests.chapter.witnesses import Q_STAR
-from yaglom import Chain
+from yaglom import Chain, mixing
 from yaglom.models.errors import InputError
 from yaglom.models.verdicts import approximate
 from yaglom.oracle import check
@@ -60,6 +60,14 @@ def test_equilibrium_bound_is_attained_by_an_observable_of_either_sign():
     result = check("thm-equilibrium-variance-bounds", Q=Q_STAR, V=[-1, 0], r="3/8", b="-1/8")
     claim = result.conclusions["nu V <= b/(alpha - r)"]
     assert (result.verdict, claim.left, claim.right) == ("holds", mpq(-1, 2), mpq(-1, 2))
+
+
+def test_harris_accepts_the_constants_certified_for_a_block():
+    chain = Chain.from_probabilities([["0.9", "0.1", 0], ["0.2", "0.7", "0.1"], [0, "0.3", "0.7"]])
+    label, bound = "thm-convergence-conservative-harris", mixing(chain, m=4).bounds["harris"]
+    result = check(label, P=chain, m=4, **bound.constants)
+    assert (result.verdict, result.values["rho_H"]) == ("holds", bound.rho)
+    assert check(label, P=chain, **bound.constants).verdict == "not_applicable"
 
 
 def test_a_slow_harris_rate_is_followed_to_its_step_count():

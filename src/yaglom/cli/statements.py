@@ -33,7 +33,8 @@ def statements_command(label: str | None, as_json: bool) -> None:
     else:
         (entry,) = entries
         click.echo(f"{entry['label']} ({entry['kind']}): {entry['title']}\n\n{entry['summary']}\n")
-        for key in ("arguments", "optional_arguments", "implemented_by"):
+        arguments = ("arguments", "optional_arguments") if entry["checkable"] else ()
+        for key in (*arguments, "implemented_by"):
             click.echo(f"{key.replace('_', ' ')}: {', '.join(entry[key]) or 'none'}")
 
 
