@@ -12,16 +12,13 @@ from yaglom.fast.batches import LEAST_FLOAT, nonnegative_floats
 from yaglom.fast.finite_floats import out_of_range
 from yaglom.fast.kernel_constants import column_range, one_number, per_state, read_block_length
 from yaglom.fast.kernel_matrices import (
-    Matrix,
-    as_wide,
     checked,
     four_rows,
-    is_wide,
     matrix_power,
     read_kernel,
-    scaled_rows,
     summing,
 )
+from yaglom.fast.products import Matrix, as_wide, is_wide, scaled_rows
 from yaglom.models.entries import Floats
 
 # So many rows stay in the cache while all the others pass by them.

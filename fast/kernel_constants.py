@@ -9,17 +9,15 @@ from yaglom.fast.arithmetic import ROUNDOFF, inlined
 from yaglom.fast.batches import LEAST_FLOAT, nonnegative_floats, refuse_where
 from yaglom.fast.finite_floats import finite_floats, out_of_range
 from yaglom.fast.kernel_matrices import (
-    Matrix,
-    as_floats,
     checked,
     checked_mass,
     four_rows,
-    is_wide,
     matrix_power,
     read_kernel,
     require_masses,
     summing,
 )
+from yaglom.fast.products import Matrix, as_floats, is_wide
 from yaglom.fast.wide import Scalar, Wide, rounded
 from yaglom.models.constants import BlockBounds, Minorisation
 from yaglom.models.entries import Floats, Indices, Mask

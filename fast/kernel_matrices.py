@@ -1,16 +1,16 @@
 """Kernels as dense matrices, and their powers. They hold wide numbers where floats would lose entries."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from yaglom.fast.arithmetic import WIDE_ZERO, compiled, inlined, minus_dot, narrowed, negated, normalised
-from yaglom.fast.batches import LEAST_FLOAT, nonnegative_floats, refuse_where, unchecked_floats
+from yaglom.fast.arithmetic import WIDE_ZERO, inlined
+from yaglom.fast.batches import nonnegative_floats, refuse_where, unchecked_floats
 from yaglom.fast.blocks import Block
-from yaglom.fast.wide import Packed, Wide
+from yaglom.fast.products import Matrix, as_floats, is_wide, narrowest, product
+from yaglom.fast.wide import Wide
 from yaglom.models.chain import Chain
 from yaglom.models.entries import Floats
 from yaglom.models.errors import InputError
@@ -20,33 +20,8 @@ from yaglom.models.rationals import approximately, exact, exact_at, float_roundi
 from yaglom.models.scaled import Scaled
 from yaglom.models.sensitivities import place_name
 
-Matrix: TypeAlias = NDArray[Any]
-
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 summing = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"}, forceinline=True)
-
-# Products of two entries above this are normal floats.
-_SAFE = 2.0**-500
-# A sum above this does not miss its terms below `_SAFE`.
-_TRUSTED = 2.0**-420
-
-
-def is_wide(matrix: Matrix) -> bool:
-    return bool(matrix.dtype == np.complex128)
-
-
-def as_wide(matrix: Matrix) -> Packed:
-    return matrix if is_wide(matrix) else Wide.of(matrix.ravel()).data.reshape(matrix.shape)
-
-
-def as_floats(matrix: Matrix) -> Floats:
-    """Entries below the range of floats become 0."""
-    return Wide(matrix.ravel()).floats().reshape(matrix.shape) if is_wide(matrix) else matrix
-
-
-def _narrowest(matrix: Packed) -> Matrix:
-    floats = as_floats(matrix)
-    return floats if np.count_nonzero(floats) == np.count_nonzero(matrix.real) else matrix
 
 
 def read_kernel(given: Any, name: str, keep_absorbing: bool) -> Matrix:
@@ -64,7 +39,7 @@ def read_kernel(given: Any, name: str, keep_absorbing: bool) -> Matrix:
     values = np.array([exact_at(entry, place_name(name, at)) for at, entry in np.ndenumerate(array)], dtype=object)
     refuse_where(values.reshape(array.shape) < 0, array, name, "is negative")
     refuse_where(values.reshape(array.shape) > 2, array, name, "is more than 1")
-    return _narrowest(Wide.of(Scaled.from_rationals(values)).data.reshape(array.shape))
+    return narrowest(Wide.of(Scaled.from_rationals(values)).data.reshape(array.shape))
 
 
 def _chain_matrix(chain: Chain, name: str, keep_absorbing: bool) -> Matrix:
@@ -77,7 +52,7 @@ def _chain_matrix(chain: Chain, name: str, keep_absorbing: bool) -> Matrix:
     block = Block(chain, kept)
     stay = block.stay.copy()
     stay[chain.absorbing[kept]] = 1
-    if block.is_dense and not is_wide(diagonal := _narrowest(stay.data)):
+    if block.is_dense and not is_wide(diagonal := narrowest(stay.data)):
         floats = chain.entries.jumps.take(kept, axis=0).take(kept, axis=1)
         np.fill_diagonal(floats, diagonal)
         return floats
@@ -86,7 +61,7 @@ def _chain_matrix(chain: Chain, name: str, keep_absorbing: bool) -> Matrix:
         inside = targets >= 0
         matrix[sources[inside], targets[inside]] = rates.data[inside]
     np.fill_diagonal(matrix, stay.data)
-    return _narrowest(matrix)
+    return narrowest(matrix)
 
 
 @inlined
@@ -141,54 +116,7 @@ def matrix_power(matrix: Matrix, m: int) -> Matrix:
     """Of a checked kernel. An entry is zero only if no path of m steps leads there."""
     power = matrix
     for bit in f"{m:b}"[1:]:
-        power = _product(power, power)
+        power = product(power, power)
         if bit == "1":
-            power = _product(power, matrix)
+            power = product(power, matrix)
     return power
-
-
-def _product(a: Matrix, b: Matrix) -> Matrix:
-    if not (is_wide(a) or is_wide(b)) and _least_positive(a) * _least_positive(b) >= LEAST_FLOAT:
-        return a @ b
-    rows, columns = as_wide(a), np.ascontiguousarray(as_wide(b).T)
-    (left, left_tops), (right, right_tops) = scaled_rows(rows), scaled_rows(columns)
-    paths = (rows.real != 0).astype(np.float32) @ (columns.real != 0).astype(np.float32).T
-    return _completed(left @ right.T, left_tops, right_tops, paths, rows.ravel(), columns.ravel())
-
-
-@compiled
-def _least_positive(matrix: Floats) -> float:
-    # Positive floats order as their bits do, and taking 1 away sends zero to the top.
-    least, one = np.full(1, 1.0), np.uint64(1)
-    bits, lowest = matrix.ravel().view(np.uint64), least.view(np.uint64)[0]
-    for place in range(len(bits)):
-        lowest = min(lowest, bits[place] - one)
-    least.view(np.uint64)[0] = lowest + one
-    return least[0]
-
-
-@compiled
-def scaled_rows(matrix: Packed) -> tuple[Floats, Floats]:
-    """Each row over its largest power of two, less the entries that this leaves below `_SAFE`, and the exponents."""
-    floats, tops = np.empty(matrix.shape), np.full(len(matrix), WIDE_ZERO.imag)
-    for x in range(len(matrix)):
-        for z in range(matrix.shape[1]):
-            tops[x] = max(tops[x], matrix[x, z].imag)
-        for z in range(matrix.shape[1]):
-            value = narrowed(complex(matrix[x, z].real, matrix[x, z].imag - tops[x]))
-            floats[x, z] = value if value >= _SAFE else 0.0
-    return floats, tops
-
-
-@compiled
-def _completed(scaled: Floats, left: Floats, right: Floats, paths: Matrix, rows: Packed, columns: Packed) -> Packed:
-    """Undo the scaling, and work out in wide numbers the entries that floats could not settle."""
-    size = len(scaled)
-    product = np.empty((size, size), dtype=np.complex128)
-    for x in range(size):
-        for z in range(size):
-            if scaled[x, z] >= _TRUSTED or paths[x, z] == 0:
-                product[x, z] = normalised(scaled[x, z], left[x] + right[z])
-            else:
-                product[x, z] = negated(minus_dot(WIDE_ZERO, rows, x * size, columns, z * size, size))
-    return product

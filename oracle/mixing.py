@@ -11,18 +11,20 @@ import numpy as np
 
 from yaglom.models import mixing as names
 from yaglom.models.chain import Chain
-from yaglom.models.mixing import Bound
+from yaglom.models.errors import AccuracyError
+from yaglom.models.mixing import Bound, block_failure, harris_failure
 from yaglom.models.rationals import ONE, ZERO, Rational, exact
 from yaglom.oracle.balls import Real, RealMatrix, between, real, to_rational, working_bits
 from yaglom.oracle.blocks import Block
 from yaglom.oracle.chapter.coefficients import variation
 from yaglom.oracle.chapter.harris import hairer_mattingly_rate, harris_rate
 from yaglom.oracle.chapter.step_counts import geometric_steps, true_mixing_steps
+from yaglom.oracle.checks.limits import MAX_ALGEBRAIC_STATES
 from yaglom.oracle.quasi_stationary import qsd
 from yaglom.oracle.refinement import ImpreciseError, refine
 
 _DIGITS = 15
-_TIE_BITS = 2_000
+_TIE_BITS = 500
 # Over a very long block, c can have too many bits to write down. The bound needs only C/c.
 _LONGEST_CONSTANT = 100_000
 
@@ -69,10 +71,13 @@ def certify_bound(name: str, powers: Powers, proposal: Bound, tolerance: Rationa
     m = proposal.m
     if m is None:
         return proposal
+    is_two_sided = name in (names.BLOCK, names.BIRKHOFF)
+    if failure := (block_failure if is_two_sided else harris_failure)(powers.chain):
+        return Bound(fails=failure)
 
     def attempt() -> Bound:
         T = powers.power(m)
-        if name in (names.BLOCK, names.BIRKHOFF):
+        if is_two_sided:
             rho, B, constants = (_block if name == names.BLOCK else _birkhoff)(T)
         else:
             if not all(ball.rad() < 1e-25 for ball in T.flat):
@@ -122,6 +127,8 @@ def _birkhoff(T: np.ndarray) -> tuple[Rational, Rational, dict[str, Any]]:
 def _conservative(name: str, P: np.ndarray, proposed: Mapping[str, Any]) -> tuple[Rational, Rational, dict[str, Any]]:
     """TV is at most half of Harris' norm, and from x that norm starts under 2 + βV(x) + β·πV."""
     V, beta = np.frompyfunc(exact, 1, 1)(proposed["V"]), exact(proposed["beta"])
+    if V.min() < 0 or beta < 0:
+        return ONE, ONE, {}
     if name == names.WEIGHTED:
         weight = np.frompyfunc(real, 1, 1)(1 + beta * V)
         pairs = combinations(range(len(P)), 2)
@@ -145,8 +152,6 @@ def certify_true_steps(powers: Powers, tolerance: Rational) -> int:
     chain = powers.chain
 
     def attempt() -> int:
-        if chain.is_discrete and working_bits() > _TIE_BITS and len(chain.live) <= 30:
-            return true_mixing_steps(chain, tolerance)
         enclosure = qsd(chain, digits=working_bits() // 4).enclosure.distribution
         law = np.array([between(real(exact(low)), real(exact(high))) for low, high in enclosure], dtype=object)
 
@@ -156,6 +161,8 @@ def certify_true_steps(powers: Powers, tolerance: Rational) -> int:
                 return True
             if all(distance <= real(tolerance) for distance in distances):
                 return False
+            if all(distance.rad() < Real(2) ** -_TIE_BITS for distance in distances):
+                raise AccuracyError("a distance cannot be told from the tolerance; change the tolerance a little")
             raise ImpreciseError("a distance cannot be told from the tolerance")
 
         if not is_far(np.where(np.eye(len(law)), Real(1), Real(0))):
@@ -170,4 +177,9 @@ def certify_true_steps(powers: Powers, tolerance: Rational) -> int:
                 steps, power = steps + 2**bit, longer
         return steps + 1
 
-    return refine(attempt, _DIGITS)
+    try:
+        return refine(attempt, _DIGITS)
+    except AccuracyError:
+        if not chain.is_discrete or len(chain.live) > MAX_ALGEBRAIC_STATES:
+            raise
+        return true_mixing_steps(chain, tolerance)

@@ -134,6 +134,8 @@ def test_a_bad_proposal_is_not_certified():
     chain = switches(0.5)
     proposal = Bound(10, 1, 0.5, constants={"V": np.arange(21.0), "r": 0.1, "R": 3.0, "beta": 0.1})
     assert certify_bound("harris", Powers(chain, None), proposal, Fraction(1, 10**6)).fails
+    doeblin = Bound(1, 1, 0.5, constants={"V": np.zeros(10), "beta": 1})
+    assert "probability kernel" in certify_bound("weighted", Powers(WALK, None), doeblin, Fraction(1, 10**6)).fails
     assert certify_bound("block", Powers(WALK, None), Bound(10, 3, 0.5), Fraction(1, 10**6)).fails
 
 
@@ -146,6 +148,15 @@ def test_continuous_time_against_a_closed_form():
 def test_a_distance_equal_to_the_tolerance_counts():
     chain = Chain.from_probabilities([["0.55", "0.45"], ["0.45", "0.55"]])
     assert mixing(chain, "5e-4").true_steps == 3
+    large = Chain.from_probabilities(np.eye(32) / 2 + 1 / 64)
+    with pytest.raises(AccuracyError, match="change the tolerance"):
+        mixing(large, "31/128")
+
+
+def test_the_scale_of_a_lyapunov_function_does_not_matter():
+    chain = Chain.from_probabilities([[0.9, 0.1], [0.2, 0.8]])
+    counts = [[bound.steps for bound in mixing(chain, V=[0, top]).bounds.values()] for top in (1, 1e300, "1e400")]
+    assert counts[0] == counts[1] == counts[2]
 
 
 @pytest.mark.parametrize(

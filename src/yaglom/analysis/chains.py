@@ -53,8 +53,9 @@ def analyze(
     can_certify = len(chain.live) <= MAX_CERTIFIED_MIXING_STATES
     try:
         found = convergence.mixing(chain, limit, V=V, certify=can_certify if certify or digits else certify)
-    except AccuracyError:
-        return replace(report, notes=(*report.notes, "Mixing bounds are left out: floats cannot search for them here."))
+    except AccuracyError as error:
+        reason = str(error).removesuffix("; use the oracle")
+        return replace(report, notes=(*report.notes, f"Mixing bounds are left out: {reason}."))
     return replace(report, mixing=found)
 
 

@@ -35,15 +35,22 @@ def mixing(
     limit, length = read_tolerance(tolerance), None if m is None else read_count(m, "m")
     if length and not chain.is_discrete:
         raise InputError("m counts steps, and this chain is in continuous time")
-    given = (
-        None if V is None else read_vector(per_state(V, chain.live_states, "V"), chain.live_states, "V").astype(float)
-    )
+    given = None if V is None else _read_function(chain, V)
     if certify is None:
         certify = len(chain.live) <= MOST_STATES_UNASKED
     refuse_above(MAX_MIXING_STATES, len(chain.live), "live states for mixing bounds")
-    refuse_above(MAX_CERTIFIED_MIXING_STATES, len(chain.live) * certify, "live states for certified mixing bounds")
+    refuse_above(
+        MAX_CERTIFIED_MIXING_STATES, len(chain.live) * bool(certify), "live states for certified mixing bounds"
+    )
     proposal = _search(chain, limit, given, length)
     return _certified(chain, proposal) if certify else proposal
+
+
+def _read_function(chain: Chain, V: Any) -> Floats:
+    """The bounds do not depend on the scale of V, so an extreme one is scaled to at most 1."""
+    values = read_vector(per_state(V, chain.live_states, "V"), chain.live_states, "V")
+    top = values.max(initial=0)
+    return (values / top if top and not 1e-50 < top < 1e50 else values).astype(float)
 
 
 def _search(chain: Chain, tolerance: Rational, V: Floats | None, m: int | None) -> Mixing:
