@@ -8,8 +8,17 @@ from yaglom.fast.arithmetic import compiled, minus_dot, subtract_multiple
 from yaglom.models.entries import Floats
 
 
-def perron_vector(apply: Callable[[Floats], Floats], size: int, most_steps: int, tolerance: float) -> Floats:
-    """A positive guess, which the caller must verify: a small residual in norm says nothing of small entries."""
+class SmallGapError(ArithmeticError):
+    """The operator mixes too slowly for products alone."""
+
+
+def perron_vector(
+    apply: Callable[[Floats], Floats], size: int, most_steps: int, tolerance: float, least_gap: float = 0.0
+) -> Floats:
+    """A positive guess, which the caller must verify: a small residual in norm says nothing of small entries.
+
+    Raises `SmallGapError` as soon as a second eigenvalue shows within the relative `least_gap` of the first.
+    """
     basis, hessenberg = np.empty((most_steps + 1, size)), np.zeros((most_steps + 1, most_steps))
     basis[0] = size**-0.5
     coefficients = np.ones(1)
@@ -21,6 +30,8 @@ def perron_vector(apply: Callable[[Floats], Floats], size: int, most_steps: int,
         values, vectors = np.linalg.eig(hessenberg[:step, :step])
         best = np.argmax(values.real)
         coefficients = vectors[:, best].real
+        if np.count_nonzero(np.abs(values - values[best]) < least_gap * abs(values[best])) > 1:
+            raise SmallGapError
         if hessenberg[step, step - 1] * abs(vectors[-1, best]) <= tolerance * abs(values[best]):
             break
     vector = np.abs(np.einsum("i,ij->j", coefficients, basis[: len(coefficients)]))

@@ -77,7 +77,10 @@ class Block:
         return self.edges.rates.sums_by(self.edges.sources, self.size)
 
     def _dense_sums(self, columns: Indices) -> Wide:
-        sums = _sum_rows(self.chain.entries.jumps, self.members, columns)
+        entries = self.chain.entries
+        if entries.jump_sums is not None and len(columns) == len(self.chain):
+            return Wide.of(entries.jump_sums)
+        sums = _sum_rows(entries.jumps, self.members, columns)
         if np.isfinite(sums).all():
             return Wide.of(sums)
         wanted = np.isin(np.arange(len(self.chain)), columns)

@@ -4,12 +4,14 @@ Scale the nonnegative kernel K by a guess w, and its rows become those of a Mark
 guess is then off by at most Σ osc(Pᵏε) in every entry, and a Doeblin condition on P bounds the tail of that sum.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg.blas import dgemv
 
 from yaglom.fast.arithmetic import ROUNDOFF
-from yaglom.fast.arnoldi import perron_vector
+from yaglom.fast.arnoldi import SmallGapError, perron_vector
 from yaglom.fast.blocks import Block
 from yaglom.fast.residuals import excess_rates
 from yaglom.fast.wide import Wide
@@ -37,9 +39,14 @@ def principal_by_products(block: Block, left: bool) -> tuple[Wide, float] | None
         if kernel.budget < 10:
             return None
         steps = min(kernel.budget - 5, 40)
-        weights = weights * perron_vector(lambda x, w=weights: kernel.apply(w * x) / w, block.size, steps, 1e-15)  # type: ignore[misc]
+        try:
+            weights = weights * perron_vector(
+                partial(kernel.scaled, weights), block.size, steps, 1e-15, 3 / kernel.budget
+            )
+        except SmallGapError:
+            return None
         spread, previous = np.inf, np.inf
-        while spread > 4e-15 and spread <= previous / 5 and kernel.budget > 0:
+        while spread > 1e-14 and spread <= previous / 5 and kernel.budget > 0:
             image = kernel.apply(weights)
             if not image.min() > _SAFE_RANGE**2 * image.max() > 0:
                 return None
@@ -82,6 +89,9 @@ class _Kernel:
         product = dgemv(1.0, block.chain.entries.jumps.T, padded, trans=not self.left)
         return product[block.members] + self.diagonal * vector
 
+    def scaled(self, weights: Floats, vector: Floats) -> Floats:
+        return self.apply(weights * vector) / weights
+
     def steps_to_regenerate(self, weights: Floats, value: float, enough: float) -> float:
         """A bound on Σ osc(Pᵏf) / osc(f): k over the least chance of a common fate within k steps."""
         chances, best, steps = self._regeneration_chances(weights, value), np.inf, 1
@@ -90,7 +100,7 @@ class _Kernel:
             if bound <= enough or self.budget <= 0 or best * 0.8 < bound < np.inf:
                 return min(best, bound)
             best, steps = min(best, bound), steps + 1
-            chances = self.apply(weights * chances) / (weights * value)
+            chances = self.scaled(weights, chances) / value
 
     def _regeneration_chances(self, weights: Floats, value: float) -> Floats:
         """For a set of states near the mode, the mass that all their rows of P share. Elsewhere 0."""
@@ -117,5 +127,5 @@ class _Kernel:
         error = steps_to_regenerate * 16 * ROUNDOFF * np.abs(residual).max()
         while np.ptp(residual) * steps_to_regenerate > _WANTED / 2 and self.budget > 0:
             error += np.ptp(residual)
-            residual = self.apply(weights * residual) / (weights * value)
+            residual = self.scaled(weights, residual) / value
         return float(error + np.ptp(residual) * steps_to_regenerate)

@@ -39,9 +39,8 @@ def mixing(
     if certify is None:
         certify = len(chain.live) <= MOST_STATES_UNASKED
     refuse_above(MAX_MIXING_STATES, len(chain.live), "live states for mixing bounds")
-    refuse_above(
-        MAX_CERTIFIED_MIXING_STATES, len(chain.live) * bool(certify), "live states for certified mixing bounds"
-    )
+    if certify:
+        refuse_above(MAX_CERTIFIED_MIXING_STATES, len(chain.live), "live states for certified mixing bounds")
     proposal = _search(chain, limit, given, length)
     return _certified(chain, proposal) if certify else proposal
 

@@ -45,7 +45,8 @@ class Jumps(NamedTuple):
 class Entries(ABC):
     """Off-diagonal entries, with the rest in vectors: a float diagonal would lose a small rate of killing.
 
-    `jumps` is a dense array or a CSR array. Sparse values are `jumps.data * 2**jump_exponents`.
+    `jumps` is a dense array or a CSR array. Sparse values are `jumps.data * 2**jump_exponents`. `jump_sums` are its
+    row sums, if checking the input happened to need them.
     """
 
     jumps: Any
@@ -54,6 +55,7 @@ class Entries(ABC):
     kill: Scaled
     branch: Scaled
     moves: Mask
+    jump_sums: Floats | None
 
     @property
     def is_dense(self) -> bool:
@@ -106,7 +108,7 @@ class ExactEntries(Entries):
         jumps = sparse.csr_array((rounded.mantissa, targets, np.append(0, np.cumsum(counts))), shape=(size, size))
         stay, kill, branch = (_round_sparse(exact[name]) for name in ("stay", "kill", "branch"))
         exponents = rounded.exponent if rounded.exponent.any() else None
-        return cls(jumps, exponents, stay, kill, branch, counts > 0, values, exact)
+        return cls(jumps, exponents, stay, kill, branch, counts > 0, None, values, exact)
 
     def row(self, state: int) -> Row:
         span = slice(self.jumps.indptr[state], self.jumps.indptr[state + 1])

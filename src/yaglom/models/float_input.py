@@ -26,10 +26,11 @@ def float_entries(time: Time, states: Labels, matrix: Any, kill: Any, branch: An
     stay = diagonal if discrete else np.zeros(size)
     total = np.ones(size) if discrete else -diagonal
     derived, remainder_errors, row_errors = np.zeros(size, dtype=bool), np.zeros(size), np.zeros(size)
+    jump_sums = None
     remainder = kills if kill is None else stay
 
     if discrete or (kill is None and diagonal.any()):
-        defect, defect_tail = _defects(total, jumps, stay, kills)
+        defect, defect_tail, jump_sums = _defects(total, jumps, stay, kills)
         rounded = np.abs(defect) <= total * float_rounding(counts + 1, epsilon)
         derived = ~rounded
         for state in np.flatnonzero(derived & ~(defect > 0)).tolist():
@@ -53,6 +54,7 @@ def float_entries(time: Time, states: Labels, matrix: Any, kill: Any, branch: An
         kill=kills_,
         branch=branches_,
         moves=counts > 0,
+        jump_sums=jump_sums,
         total=total,
         remainder="kill" if kill is None else "stay",
         derived=derived,
@@ -96,8 +98,8 @@ def _split_diagonal(matrix: Any, states: Labels) -> tuple[Any, Floats, np.ndarra
     return jumps, diagonal, np.diff(jumps.indptr)
 
 
-def _defects(total: Floats, jumps: Any, stay: Floats, kill: Floats) -> tuple[Floats, Floats]:
-    """`total` less each row's mass, as a float and the part that the float drops.
+def _defects(total: Floats, jumps: Any, stay: Floats, kill: Floats) -> tuple[Floats, Floats, Floats]:
+    """`total` less each row's mass, as a float and the part that the float drops, and the sums of the jumps alone.
 
     Adding and removing a number above the total rounds each entry to a grid on which sums are exact. What that rounding
     leaves is 16 orders smaller, so its own sum is good to about 30 digits of the total.
@@ -120,6 +122,7 @@ def _defects(total: Floats, jumps: Any, stay: Floats, kill: Floats) -> tuple[Flo
                 coarse -= level
                 coarse_sum[piece] = np.einsum("ij->i", coarse)
                 fine_sum[piece] = np.einsum("ij->i", np.subtract(jumps[piece], coarse, out=coarse))
+        jump_sums = coarse_sum + fine_sum
         for vector in (stay, kill):
             coarse = (vector + grid) - grid
             coarse_sum += coarse
@@ -127,4 +130,4 @@ def _defects(total: Floats, jumps: Any, stay: Floats, kill: Floats) -> tuple[Flo
         coarse_total = (total + grid) - grid
         head, tail = coarse_total - coarse_sum, (total - coarse_total) - fine_sum
         defect = head + tail
-        return defect, (head - defect) + tail
+        return defect, (head - defect) + tail, jump_sums
