@@ -72,7 +72,7 @@ def conditioning(M_kappa: Any, tolerance: Any = 0) -> Conditioning:
 
 
 def singular_directions(M_kappa: Any, tolerance: Any = 0) -> SingularDirections:
-    """The decomposition of one matrix, with |Mv - sigma u| within rounding of the largest sigma."""
+    """The decomposition of one matrix, with ‖Mv - sigma u‖ within rounding of the largest sigma."""
     matrix = finite_floats(M_kappa, "M_kappa")
     if matrix.ndim != 2:
         raise InputError(f"M_kappa must have shape (q, s), not {matrix.shape}")

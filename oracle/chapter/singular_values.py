@@ -88,7 +88,7 @@ def conditioning(M_kappa: Any, tolerance: Any = 0) -> Conditioning:
 
 @exact_arguments
 def singular_directions(M_kappa: SensitivityMatrix, tolerance: Any = 0) -> SingularDirections:
-    """The decomposition in mpmath numbers, with |Mv - sigma u| below 1e-40 of the least sigma. The rank is exact."""
+    """The decomposition in mpmath numbers, with ‖Mv - sigma u‖ below 1e-40 of the least sigma. The rank is exact."""
     with precision(_BITS):
         sigma = _singular_values(M_kappa, read_tolerance(tolerance))
         spread = int(mpmath.mag(to_mpf(sigma[0] / sigma[-1]))) if sigma else 0

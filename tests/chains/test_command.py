@@ -143,6 +143,7 @@ def test_labels_stay_text(run, tmp_path):
 def test_the_plot_shows_the_law_and_the_survival_curve():
     report = analyze(sis(2000, 3))
     law, logs, survival = (axes.lines[0] for axes in report.plot().axes)
+    assert report.plot()._repr_png_().startswith(b"\x89PNG")
     assert law.get_xdata()[np.argmax(law.get_ydata())] == 1333
     assert logs.get_ydata()[0] == pytest.approx(-373.807, abs=1e-3)
     assert survival.get_ydata()[-1] == pytest.approx(np.exp(-4))

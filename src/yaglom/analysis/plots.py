@@ -1,5 +1,6 @@
 """A picture of a report: the laws, the survival curves and the mixing bounds."""
 
+import io
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,14 @@ _MOST_BARS = 30
 _LIFETIMES = 4
 
 
+class _SelfShowing(Figure):
+    """A notebook draws a plain figure only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(stream := io.BytesIO(), format="png", dpi=110)
+        return stream.getvalue()
+
+
 def draw(report: "Report") -> Figure:
     """The slowest laws, again on a log scale if they span many orders, and survival from them and from the start."""
     laws = {
@@ -35,7 +44,7 @@ def draw(report: "Report") -> Figure:
     horizon = _horizon(report)
     panels = 1 + needs_logs + mixes + bool(horizon)
     rows, columns = (2, 2) if panels == 4 else (1, panels)
-    figure = Figure(figsize=(4.4 * columns, 3.6 * rows), layout="constrained")
+    figure = _SelfShowing(figsize=(4.4 * columns, 3.6 * rows), layout="constrained")
     first, *middle = panel_axes = list(figure.subplots(rows, columns, squeeze=False).flat)
     if report.mixing and mixes:
         draw_mixing(middle.pop(), report.mixing)

@@ -10,6 +10,7 @@ from yaglom.models.labels import Labels
 from yaglom.models.numbers import Numbers
 
 MOST_ROWS = 12
+_CELL_STYLE = "text-align:left;padding:.1em 1.2em .1em 0"
 
 
 class Table(NamedTuple):
@@ -46,7 +47,7 @@ def table_text(table: Table) -> list[str]:
 
 def table_html(table: Table) -> str:
     def line(cells: list[str], tag: str) -> str:
-        return "<tr>" + "".join(f"<{tag} style='text-align:left'>{html.escape(c)}</{tag}>" for c in cells) + "</tr>"
+        return "<tr>" + "".join(f"<{tag} style='{_CELL_STYLE}'>{html.escape(c)}</{tag}>" for c in cells) + "</tr>"
 
     head = f"<thead>{line(table.header, 'th')}</thead>" * bool(table.header)
     caption = f"<small>{html.escape(table.caption)}</small>" * bool(table.caption)
