@@ -94,7 +94,7 @@ def _whole_blocks(gap: Scalar, tolerance: Rational) -> Scalar:
         return math.inf
     if gap >= 1 or tolerance >= 1:
         return int(tolerance < 1)
-    return int(scalars.ceil(scalars.log(scalar(tolerance)) / scalars.log1p(-gap) * _NEAR_WHOLE))
+    return scalars.ceil(scalars.log(scalar(tolerance)) / scalars.log1p(-gap) * _NEAR_WHOLE)
 
 
 def _positive_columns(power: Power) -> Floats | None:

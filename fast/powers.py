@@ -11,7 +11,7 @@ from yaglom.fast.arithmetic import ROUNDOFF
 from yaglom.fast.blocks import Block
 from yaglom.fast.quasi_stationary import qsd
 from yaglom.fast.squaring import Power, euler_step
-from yaglom.fast.wide import Scalar, scalar
+from yaglom.fast.wide import Scalar, scalar, scalars
 from yaglom.models.chain import Chain
 from yaglom.models.entries import Floats
 from yaglom.models.errors import AccuracyError
@@ -92,7 +92,7 @@ class Powers:
 
         def attempt(m: int, power: Power) -> Scalar:
             nonlocal best, best_m
-            count = blocks(power)
+            count = scalars.mpf(blocks(power))
             if m <= longest and (m * count, m) < (best, best_m or 0):
                 best, best_m = m * count, m
             return count

@@ -174,6 +174,15 @@ def test_the_failing_hypothesis_is_named(rows, name, said):
     assert said in mixing(Chain.from_probabilities(rows)).bounds[name].fails
 
 
+def test_a_bound_past_the_range_of_floats():
+    """Survival from the two states differs by 400 orders for ever, and so C/c does."""
+    report = analyze(Chain.from_probabilities([["1/2", "1/4"], ["1e-400", "1e-400"]]))
+    assert 10**399 < report.mixing.bounds["block"].steps < 10**402
+    assert report.mixing.bounds["birkhoff"].steps < 20
+    assert "e+40" in str(report)
+    assert report.plot()._repr_png_()
+
+
 def test_bad_input():
     for options, said in (
         ({"tolerance": 0}, "tolerance"),

@@ -1,5 +1,6 @@
 """Mixing bounds with no constants to supply: the fast path searches for them, and the oracle certifies them."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from yaglom.models.rationals import ONE, Rational
 
 DEFAULT_TOLERANCE = "1e-6"
 MOST_STATES_UNASKED = 100
+_MOST_WORK_UNASKED = 3e8
 
 
 def mixing(
@@ -29,20 +31,35 @@ def mixing(
     """The steps to a total variation of `tolerance` from the QSD, by each bound that applies and in truth.
 
     `V` is a Lyapunov function over the live states, or a mapping from labels; without it one is proposed. `m` fixes the
-    block length, which is otherwise searched for. By default, chains of up to 100 live states are certified.
+    block length, which is otherwise searched for. By default the result is certified if that takes seconds.
     """
     require_no_branching(read_chain(chain), "a mixing time")
     limit, length = read_tolerance(tolerance), None if m is None else read_count(m, "m")
     if length and not chain.is_discrete:
         raise InputError("m counts steps, and this chain is in continuous time")
     given = None if V is None else _read_function(chain, V)
-    if certify is None:
-        certify = len(chain.live) <= MOST_STATES_UNASKED
     refuse_above(MAX_MIXING_STATES, len(chain.live), "live states for mixing bounds")
     if certify:
         refuse_above(MAX_CERTIFIED_MIXING_STATES, len(chain.live), "live states for certified mixing bounds")
     proposal = _search(chain, limit, given, length)
+    if certify is None:
+        certify = len(chain.live) <= MOST_STATES_UNASKED and _certifying_work(chain, proposal) <= _MOST_WORK_UNASKED
     return _certified(chain, proposal) if certify else proposal
+
+
+def _certifying_work(chain: Chain, proposal: Mixing) -> float:
+    """Each doubling of the longest block costs a matrix product, and a bit of precision in all of them."""
+    from yaglom import fast
+
+    longest = max(proposal.true_steps or 1, *(bound.m or 1 for bound in proposal.bounds.values()))
+    doublings, tail_bits = longest.bit_length(), 0.0
+    if proposal.h is not None and proposal.true_steps is not None:
+        rows = map(chain.row, chain.live)
+        doublings += int(proposal.h * max(row.kill + sum(row.jumps.values()) for row in rows)).bit_length()
+        # A matrix exponential has an absolute error, so its least entries cost precision too.
+        logs = fast.qsd(chain).log_distribution
+        tail_bits = -logs[logs > -math.inf].min() / math.log(2)
+    return len(chain.live) ** 3 * doublings * (1 + (doublings + tail_bits) / 100) ** 2
 
 
 def _read_function(chain: Chain, V: Any) -> Floats:

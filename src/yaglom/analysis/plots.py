@@ -75,12 +75,12 @@ def draw_mixing(axes: Axes, found: Mixing) -> None:
     axes.plot([_log10(n) + log_unit for n in steps[1:]], distances[1:], "k", label="true distance")
     for number, (name, bound) in enumerate(bounds.items()):
         m, blocks = bound.m or 1, (bound.steps or 1) // (bound.m or 1)
-        counts = sorted(
-            {0, *(max(1, blocks * k // 200) for k in range(1, 201)), *(2**k for k in range(blocks.bit_length()))}
-        )
-        with mpmath.workprec(blocks.bit_length() + 60):
-            rho = mpmath.mpf(int(exact(bound.rho).numerator)) / int(exact(bound.rho).denominator)
-            values = [min(1.0, max(float(bound.B) * float(rho**k), tolerance / 100)) for k in counts]
+        doublings = range(0, blocks.bit_length(), 1 + blocks.bit_length() // 100)
+        counts = sorted({0, *(max(1, blocks * k // 200) for k in range(1, 201)), *(2**k for k in doublings)})
+        gap = 1 - exact(bound.rho)
+        log_rho = mpmath.log1p(-mpmath.mpf(int(gap.numerator)) / int(gap.denominator))
+        logs = [math.log(bound.B) + (float(k * log_rho) if k else 0) for k in counts]
+        values = np.exp(np.clip(logs, math.log(tolerance / 100), 0))
         places = [_log10(max(k * m, min(m, steps[1]))) + log_unit for k in counts]
         axes.plot(places, values, drawstyle="steps-post", color=f"C{number}", linewidth=1.2, label=TITLES[name])
     axes.axhline(tolerance, color="grey", linewidth=0.8, linestyle=":")
@@ -191,4 +191,4 @@ def _from_start(axes: Axes, report: "Report", times: Floats, unit: Any, style: d
     except YaglomError:
         axes.plot([], [], " ", label=f"{label}: past the limits of evolve")
         return
-    axes.plot(times, np.exp(found.log_survival), "k--", label=label, **style)
+    axes.plot(times, np.exp(np.minimum(found.log_survival, 700)), "k--", label=label, **style)

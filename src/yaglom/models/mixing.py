@@ -103,7 +103,7 @@ class Mixing(Displayed):
         parts += [f"Not applicable ({', '.join(names)}): {reason}." for reason, names in reasons.items()]
         if rows and self.h is not None:
             parts.append(f"Times are multiples of {approximately(self.h)}.")
-        return parts + ["These are estimates in floating point, and are not certified."] * (
+        return parts + ["These are estimates in floating point, and are not certified; see --certify."] * (
             bool(rows) and not self.is_certified
         )
 
