@@ -51,7 +51,7 @@ def _exits(block: Block, endings: Endings) -> Iterator[tuple[Indices, Indices, W
 def _from_start(endings: Endings, start: Start) -> dict[Hashable, Numbers]:
     law, ended, count = spread(start), endings.of >= 0, len(endings.keys)
     chances, time = law[ended].sums_by(endings.of[ended], count), scalars.zero
-    reached = np.flatnonzero(endings.reached_from(start.support) & ~ended)
+    reached = np.flatnonzero(endings.chain.classes.reached_from(start.support) & ~ended)
     if len(reached):
         block = Block(endings.chain, reached)
         occupation = _solved(Resolvent(Shifted(block, block.leak)), law[reached], left=True)
@@ -81,7 +81,7 @@ def _from_each_state(endings: Endings) -> dict[Hashable, Numbers]:
         for number in possible:
             chosen = all_numbers == number
             inflow = all_rates[chosen].sums_by(all_places[chosen], block.size)
-            support = endings.reaching(transient[inflow.positive])[transient]
+            support = chain.classes.reaching(transient[inflow.positive])[transient]
             solved = _solved(resolvent, inflow, False, support) if len(possible) > 1 else Wide.full(block.size, 1)
             chances[endings.keys[number]][transient] = solved
     mean_time = times[chain.live].rounded()

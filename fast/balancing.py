@@ -25,7 +25,7 @@ def balanced_guess(block: Block, left: bool) -> tuple[Wide, Scalar] | None:
         return None
     givers, takers = (sources, targets) if left else (targets, sources)
     inflow = (rates * guess[givers]).sums_by(takers, block.size) / guess
-    return guess, (block.inside + block.leak - inflow).min()
+    return guess, (block.outflow - inflow).min()
 
 
 @compiled

@@ -76,6 +76,11 @@ class Block:
             return self._dense_sums(self.members)
         return self.edges.rates.sums_by(self.edges.sources, self.size)
 
+    @cached_property
+    def outflow(self) -> Wide:
+        """The diagonal of B."""
+        return self.inside + self.leak
+
     def _dense_sums(self, columns: Indices) -> Wide:
         entries = self.chain.entries
         if entries.jump_sums is not None and len(columns) == len(self.chain):

@@ -34,7 +34,7 @@ def evolve(chain: Chain, start: Any, time: Any) -> Evolution:
     """The law from `start` given survival, and the probability of survival, at a time or a list of times."""
     dying, growth = without_branching(read_chain(chain))
     begin, (times, is_single) = read_start(chain, start), read_times(chain, time)
-    reached = dying.classes.states_in(dying.classes.downstream(dying.classes.holding(begin.support)))
+    reached = np.flatnonzero(dying.classes.reached_from(begin.support))
     law = spread(begin)
     vector = Wide(np.append(law[reached].data, Wide.full(1, law[chain.absorbing].sum()).data))
     distinct = sorted(set(times))

@@ -71,9 +71,8 @@ class _Kernel:
             self.diagonal = block.stay.floats()
             self.scale = float((block.stay + block.inside).max())
         else:
-            outflow = block.inside + block.leak
-            self.scale = float(outflow.max()) * 1.0625
-            self.diagonal = (Wide.full(block.size, outflow.max() * 1.0625) - outflow).floats()
+            self.scale = float(block.outflow.max()) * 1.0625
+            self.diagonal = (Wide.full(block.size, block.outflow.max() * 1.0625) - block.outflow).floats()
         if not block.is_dense:
             self.matrix = sparse.csr_array(
                 (block.edges.rates.floats(), block.graph.indices, block.graph.indptr), block.graph.shape

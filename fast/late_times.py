@@ -21,8 +21,8 @@ def settling(spectrum: Spectrum, number: int, start: Wide) -> tuple[Scalar, Scal
     if block.size == 1 or own.error + right.error > FAST_TOLERANCE / 2:
         return None
     occupation = (own.law * right.vector).normalised()
-    pin, outflow = Wide.unit(block.size, occupation.argmax()), block.inside + block.leak
-    times = Resolvent(Shifted(block, pin * outflow, own.law, left=True)).solve(own.law, left=True) / own.law
-    mixing_time = _MARGIN * times.max() * (1 + outflow.max() * times.max()) ** 2
+    pin = Wide.unit(block.size, occupation.argmax())
+    times = Resolvent(Shifted(block, pin * block.outflow, own.law, left=True)).solve(own.law, left=True) / own.law
+    mixing_time = _MARGIN * times.max() * (1 + block.outflow.max() * times.max()) ** 2
     weight = (start * right.vector).sum() / (own.law * right.vector).sum()
     return mixing_time * (40 - scalars.log(occupation.min())), weight

@@ -22,6 +22,7 @@ from yaglom.models.errors import InputError, NoLimitError
 from yaglom.models.mixing import Bound, block_failure
 from yaglom.models.queries import read_count
 from yaglom.models.rationals import ONE, Rational, exact, exact_at
+from yaglom.models.results import QSD
 
 # A count that is whole up to rounding is taken as whole.
 _NEAR_WHOLE = 1 - 1e-12
@@ -42,9 +43,10 @@ def birkhoff_mixing_steps(Q: Any, epsilon: Any, m: int | None = None, max_m: int
 def true_mixing_steps(Q: Any, epsilon: Any) -> int:
     """The least n at which every start that can survive is within epsilon of the QSD, given survival."""
     chain = _read_kernel(Q)
-    if (period := qsd(chain).period) > 1:
-        raise NoLimitError(f"Q has period {period}, so it does not mix")
-    return Powers(chain).true_steps(float(names.read_tolerance(epsilon)))
+    limit = qsd(chain)
+    if limit.period > 1:
+        raise NoLimitError(f"Q has period {limit.period}, so it does not mix")
+    return Powers(chain, limit=limit).true_steps(float(names.read_tolerance(epsilon)))
 
 
 def _read_kernel(Q: Any) -> Chain:
@@ -155,21 +157,21 @@ def conservative_bound(
     return Bound(m * math.ceil(best.blocks), m, 1 - exact(best.gap), best.B, best.constants)
 
 
-def lyapunov_functions(chain: Chain) -> list[Floats]:
+def lyapunov_functions(chain: Chain, limit: QSD) -> list[Floats]:
     """Proposals: the mean time to reach the likeliest state, scaled to at most 1, and 0, which is Doeblin's case."""
     zero = np.zeros(len(chain.live))
     if len(zero) == 1:
         return [zero]
-    mode = int(np.argmax(qsd(chain).log_distribution))
+    mode = int(np.argmax(limit.log_distribution))
     others = Block(chain, np.delete(chain.live, mode))
     times = Resolvent(Shifted(others, others.leak)).solve(Wide.full(others.size, 1), left=False)
     return [zero, np.insert((times / times.max()).floats(), mode, 0.0)]
 
 
-def time_step(chain: Chain, tolerance: Rational) -> Rational:
+def time_step(chain: Chain, limit: QSD, tolerance: Rational) -> Rational:
     """A power of ten in which the true mixing time of a continuous chain has three or four digits."""
     first = power_of_two_below(0.01 / fastest_rate(Block(chain, chain.live)))
-    steps = Powers(chain, first).doublings_to(float(tolerance))
+    steps = Powers(chain, first, limit).doublings_to(float(tolerance))
     return (10 * ONE) ** int(scalars.floor(scalars.log10(scalar(first * 2**steps) / 200)))
 
 

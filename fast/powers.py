@@ -17,6 +17,7 @@ from yaglom.models.entries import Floats
 from yaglom.models.errors import AccuracyError
 from yaglom.models.limits import MAX_MIXING_STATES, refuse_above
 from yaglom.models.rationals import ONE, Rational
+from yaglom.models.results import QSD
 
 _MOST_DOUBLINGS = 900
 
@@ -24,9 +25,10 @@ _MOST_DOUBLINGS = 900
 class Powers:
     """The kernel on the live states, over one step or in continuous time over `h`, and its repeated squares."""
 
-    def __init__(self, chain: Chain, h: Rational = ONE) -> None:
+    def __init__(self, chain: Chain, h: Rational = ONE, limit: QSD | None = None) -> None:
+        """`limit` is the chain's QSD, if the caller has it already."""
         refuse_above(MAX_MIXING_STATES, len(chain.live), "live states for mixing bounds")
-        self.chain, block = chain, Block(chain, chain.live)
+        self.chain, self._limit, block = chain, limit, Block(chain, chain.live)
         step, self._jumps = ONE, 1
         if not chain.is_discrete:
             self._jumps = fastest_rate(block) * scalar(h)
@@ -49,7 +51,7 @@ class Powers:
 
     @cached_property
     def _law(self) -> Floats:
-        return np.exp(qsd(self.chain).log_distribution)
+        return np.exp((self._limit or qsd(self.chain)).log_distribution)
 
     def distance(self, power: Power | None) -> float:
         """The greatest total variation between the QSD and the law given survival. None stands for no steps."""
@@ -121,7 +123,7 @@ class Powers:
 
 
 def fastest_rate(block: Block) -> Scalar:
-    return (block.inside + block.leak).max() or scalar(ONE)
+    return block.outflow.max() or scalar(ONE)
 
 
 def logs(power: Power) -> Floats:

@@ -48,7 +48,6 @@ class ShiftSearch:
         self.block, self.left = block, left
         self.from_one, self.refreshes, self.is_fresh = False, 0, False
         self.pin: int | None = None
-        self.outflow = block.inside + block.leak
         self.matrix, self.shift, self.drift = Shifted(block, block.leak), scalars.zero, scalars.zero
         self.lower, self.upper = scalars.zero, block.leak.max()
         # Killing that all states share only shifts the rate. Where its floats are exact, taking it off loses nothing.
@@ -95,11 +94,11 @@ class ShiftSearch:
                 self._refresh(vector, self.shift + low)
             else:
                 break
-        return best or Estimate(Wide.full(self.block.size, 1), np.inf, self.outflow.max())
+        return best or Estimate(Wide.full(self.block.size, 1), np.inf, self.block.outflow.max())
 
     def _start_balanced(self) -> None:
         guess, bound = balanced_guess(self.block, self.left) or (None, 0)
-        if guess is not None and bound - self.from_one > self.lower + 1e-13 * self.outflow.max():
+        if guess is not None and bound - self.from_one > self.lower + 1e-13 * self.block.outflow.max():
             self._refresh(guess, bound - self.from_one)
 
     def _most_rounds(self) -> int:
@@ -163,7 +162,7 @@ class ShiftSearch:
         along_paths = ROUNDOFF * self.block.depth
         has_converged = left_over < _WANTED / 4 or (steps < 2 and left_over < along_paths)
         error = left_over + along_paths * (1 if self.is_fresh else 1 + scalars.sqrt(condition) / 2)
-        if has_converged and error > _WANTED / 2 and steps < 2 and self.outflow.max() < low / ROUNDOFF**1.5:
+        if has_converged and error > _WANTED / 2 and steps < 2 and self.block.outflow.max() < low / ROUNDOFF**1.5:
             corrected, change = self._corrected(resolvent, vector, low)
             if steps * change < _WANTED / 2:
                 vector, error = corrected, steps * change
@@ -216,11 +215,11 @@ class ShiftSearch:
         return -scalars.sqrt(-self.lower * least)
 
     def _diagonal_drift(self, shift: Scalar) -> Scalar:
-        return _ROUNDING * (abs(shift) if self.from_one else self.outflow.max())
+        return _ROUNDING * (abs(shift) if self.from_one else self.block.outflow.max())
 
     def _try_shift(self, shift: Scalar, weights: Wide | None) -> None:
         block = self.block
-        diagonal = Wide.full(block.size, -shift) - block.stay if self.from_one else self.outflow - shift
+        diagonal = Wide.full(block.size, -shift) - block.stay if self.from_one else self.block.outflow - shift
         self.matrix = Shifted(block, diagonal, weights, self.left and weights is not None, signed=True)
         self.shift, self.drift, self.is_fresh = shift, self._diagonal_drift(shift), False
 
@@ -228,7 +227,7 @@ class ShiftSearch:
         near = _as_float(near)
         excess = excess_rates(self.block, vector, self.left, near, self.from_one)
         least = excess.min()
-        scale = abs(near) if self.from_one else self.outflow.max()
+        scale = abs(near) if self.from_one else self.block.outflow.max()
         self.drift = _ROUNDING * abs(least) + PRECISION * scale
         margin = 256 * self.drift
         self.matrix = Shifted(self.block, excess - least + margin, vector, self.left)

@@ -97,7 +97,7 @@ class Spectrum:
         divisors[np.flatnonzero(is_single)] = gaps[is_single]
 
         vector = seed / divisors[classes.of]
-        vector[np.append(entry_orders != 0, True)[classes.of]] = 0
+        vector[~classes.by_state(entry_orders == 0)] = 0
         errors, done = own_errors.copy(), 0
         # Mass flows on from a class after it is solved. A function's values flow back into a class before.
         queue = classes.order[reached[classes.of[classes.order]]][:: 1 if left else -1]
@@ -133,7 +133,7 @@ class Spectrum:
             errors[number] += error
         flow(queue[done:])
         highest = orders == orders.max()
-        vector[np.append(~highest, True)[classes.of]] = 0
+        vector[~classes.by_state(highest)] = 0
         return vector, float(errors[highest].max())
 
     def _gaps(self, top: Principal, faster: Mask) -> tuple[Wide, Floats]:

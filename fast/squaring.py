@@ -22,7 +22,7 @@ class Power:
     def __init__(self, block: Block, step: Scalar) -> None:
         self.matrix: Matrix = np.zeros((block.size + 1, block.size + 1))
         self.matrix[-1, -1] = 1
-        stay = block.stay if block.chain.is_discrete else Wide.full(block.size, 1) - (block.inside + block.leak) * step
+        stay = block.stay if block.chain.is_discrete else Wide.full(block.size, 1) - block.outflow * step
         places = np.arange(block.size)
         self._store(places, places, stay)
         self._store(places, np.full(block.size, -1), block.leak * step)

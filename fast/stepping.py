@@ -19,9 +19,8 @@ class Stepper:
         if block.chain.is_discrete:
             self.rate, self.stay = scalars.one, block.stay
         else:
-            outflow = block.inside + block.leak
-            self.rate = outflow.max() * 1.0625 or scalars.one
-            self.stay = (Wide.full(block.size, self.rate) - outflow) / self.rate
+            self.rate = block.outflow.max() * 1.0625 or scalars.one
+            self.stay = (Wide.full(block.size, self.rate) - block.outflow) / self.rate
         self.leak = block.leak / self.rate
         self.work = block.size**2 / 4 if block.is_dense else len(block.edges.rates) + 3 * block.size
         self.steps_taken = 0

@@ -22,7 +22,9 @@ def absorption(chain: Chain, start: Any = None, *, digits: int = 30) -> Absorpti
     endings = Endings(read_chain(chain), start is not None)
     begin = None if start is None else read_start(chain, start)
     transient = endings.transient
-    block = Block(chain, transient if begin is None else transient[endings.reached_from(begin.support)[transient]])
+    block = Block(
+        chain, transient if begin is None else transient[chain.classes.reached_from(begin.support)[transient]]
+    )
 
     def attempt() -> Absorption:
         values = _from_each_state(block, endings) if begin is None else _from_start(block, endings, begin)
@@ -68,7 +70,7 @@ def _from_each_state(block: Block, endings: Endings) -> dict[Hashable, Any]:
         times[transient] = enclose_solution(block, Real(0), inverse, [Real(1)] * block.size, left=False)
         for ending, rates in exits.items():
             source = [real(rates.get(place, ZERO)) for place in range(block.size)]
-            support = endings.reaching(transient[list(rates)])[transient].tolist()
+            support = chain.classes.reaching(transient[list(rates)])[transient].tolist()
             is_certain = len(exits) == 1
             chances[ending][transient] = (
                 Real(1) if is_certain else enclose_solution(block, Real(0), inverse, source, False, support)

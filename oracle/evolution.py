@@ -24,7 +24,7 @@ def evolve(chain: Chain, start: Any, time: Any, *, digits: int = 30) -> Evolutio
     """The law from `start` given survival, and the probability of survival, at a time or a list of times."""
     dying, growth = without_branching(read_chain(chain))
     begin, (times, is_single) = read_start(chain, start), read_times(chain, time)
-    block = Block(dying, dying.classes.states_in(dying.classes.downstream(dying.classes.holding(begin.support))))
+    block = Block(dying, np.flatnonzero(dying.classes.reached_from(begin.support)))
     law = begin.exact()
     initial = [law.get(state, ZERO) for state in block.members.tolist()]
 

@@ -148,7 +148,7 @@ class Spectrum:
                 inflow = [weight * value for value in shape]
             for state, value in zip(members, inflow, strict=True):
                 vector[state] = value
-        is_highest = np.append(orders == orders.max(), False)[classes.of]
+        is_highest = classes.by_state(orders == orders.max())
         return [value if counts else zero for value, counts in zip(vector, is_highest, strict=True)]
 
 

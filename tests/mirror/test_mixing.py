@@ -194,6 +194,10 @@ def test_bad_input():
             mixing(WALK, **options)
     with pytest.raises(SizeError, match="1,000"):
         mixing(sis(1001, 2))
+    stages = []
+    with pytest.raises(SizeError, match="1,000"):
+        analyze(sis(1001, 2), mixing=True, progress=stages.append)
+    assert not stages
     assert "--mixing" in analyze(sis(101, 2)).notes[-1]
 
 

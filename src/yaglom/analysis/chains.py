@@ -43,6 +43,9 @@ def analyze(
     if mixing is None and (tolerance is not None or V is not None):
         mixing = True
     limit = read_tolerance(convergence.DEFAULT_TOLERANCE if tolerance is None else tolerance)
+    if mixing:
+        # Refuse before the long solve, and not after it.
+        convergence.read_request(chain, V)
     report = _solve(chain, start, digits, certify, progress)
     if mixing is False or (not mixing and (chain.branches or not len(chain.live))):
         return report

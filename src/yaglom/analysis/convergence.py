@@ -14,6 +14,7 @@ from yaglom.models.limits import MAX_CERTIFIED_MIXING_STATES, MAX_MIXING_STATES,
 from yaglom.models.mixing import Bound, Mixing, block_failure, harris_failure, read_tolerance
 from yaglom.models.queries import read_chain, read_count
 from yaglom.models.rationals import ONE, Rational
+from yaglom.models.results import QSD
 
 DEFAULT_TOLERANCE = "1e-6"
 MOST_STATES_UNASKED = 100
@@ -33,31 +34,35 @@ def mixing(
     `V` is a Lyapunov function over the live states, or a mapping from labels; without it one is proposed. `m` fixes the
     block length, which is otherwise searched for. By default the result is certified if that takes seconds.
     """
-    require_no_branching(read_chain(chain), "a mixing time")
-    limit, length = read_tolerance(tolerance), None if m is None else read_count(m, "m")
+    given = read_request(chain, V)
+    distance, length = read_tolerance(tolerance), None if m is None else read_count(m, "m")
     if length and not chain.is_discrete:
         raise InputError("m counts steps, and this chain is in continuous time")
-    given = None if V is None else _read_function(chain, V)
-    refuse_above(MAX_MIXING_STATES, len(chain.live), "live states for mixing bounds")
     if certify:
         refuse_above(MAX_CERTIFIED_MIXING_STATES, len(chain.live), "live states for certified mixing bounds")
-    proposal = _search(chain, limit, given, length)
-    if certify is None:
-        certify = len(chain.live) <= MOST_STATES_UNASKED and _certifying_work(chain, proposal) <= _MOST_WORK_UNASKED
+    limit = _limit_or_reason(chain)
+    proposal = _search(chain, limit, distance, given, length)
+    if certify is None and len(chain.live) <= MOST_STATES_UNASKED:
+        certify = isinstance(limit, str) or _certifying_work(chain, limit, proposal) <= _MOST_WORK_UNASKED
     return _certified(chain, proposal) if certify else proposal
 
 
-def _certifying_work(chain: Chain, proposal: Mixing) -> float:
-    """Each doubling of the longest block costs a matrix product, and a bit of precision in all of them."""
-    from yaglom import fast
+def read_request(chain: Chain, V: Any) -> Floats | None:
+    """Refuse a chain that can have no mixing bounds, and read the Lyapunov function."""
+    require_no_branching(read_chain(chain), "a mixing time")
+    refuse_above(MAX_MIXING_STATES, len(chain.live), "live states for mixing bounds")
+    return None if V is None else _read_function(chain, V)
 
+
+def _certifying_work(chain: Chain, limit: QSD, proposal: Mixing) -> float:
+    """Each doubling of the longest block costs a matrix product, and a bit of precision in all of them."""
     longest = max(proposal.true_steps or 1, *(bound.m or 1 for bound in proposal.bounds.values()))
     doublings, tail_bits = longest.bit_length(), 0.0
-    if proposal.h is not None and proposal.true_steps is not None:
+    if proposal.h is not None:
         rows = map(chain.row, chain.live)
         doublings += int(proposal.h * max(row.kill + sum(row.jumps.values()) for row in rows)).bit_length()
         # A matrix exponential has an absolute error, so its least entries cost precision too.
-        logs = fast.qsd(chain).log_distribution
+        logs = limit.log_distribution
         tail_bits = -logs[logs > -math.inf].min() / math.log(2)
     return len(chain.live) ** 3 * doublings * (1 + (doublings + tail_bits) / 100) ** 2
 
@@ -69,7 +74,7 @@ def _read_function(chain: Chain, V: Any) -> Floats:
     return (values / top if top and not 1e-50 < top < 1e50 else values).astype(float)
 
 
-def _search(chain: Chain, tolerance: Rational, V: Floats | None, m: int | None) -> Mixing:
+def _search(chain: Chain, limit: QSD | str, tolerance: Rational, V: Floats | None, m: int | None) -> Mixing:
     from yaglom.fast import mixing as search
     from yaglom.fast.powers import Powers
 
@@ -77,11 +82,11 @@ def _search(chain: Chain, tolerance: Rational, V: Floats | None, m: int | None) 
     bounds = {
         name: Bound(fails=two_sided if name in (names.BLOCK, names.BIRKHOFF) else conservative) for name in names.TITLES
     }
-    if no_limit := _why_no_limit(chain):
-        return Mixing(tolerance, None if chain.is_discrete else ONE, bounds, None, no_limit, False, ([], []))
+    if isinstance(limit, str):
+        return Mixing(tolerance, None if chain.is_discrete else ONE, bounds, None, limit, False, ([], []))
 
-    h = None if chain.is_discrete else search.time_step(chain, tolerance)
-    powers = Powers(chain, h or ONE)
+    h = None if chain.is_discrete else search.time_step(chain, limit, tolerance)
+    powers = Powers(chain, h or ONE, limit)
     true_steps = powers.true_steps(float(tolerance))
     # A block may have to outlast the mixing time by far before it reaches the least likely state.
     longest = 2**20 * (true_steps + len(chain.live))
@@ -89,22 +94,23 @@ def _search(chain: Chain, tolerance: Rational, V: Floats | None, m: int | None) 
         for name in (names.BLOCK, names.BIRKHOFF):
             bounds[name] = search.two_sided_bound(name, powers, tolerance, m, longest)
     if not conservative:
-        functions = search.lyapunov_functions(chain) if V is None else [V]
+        functions = search.lyapunov_functions(chain, limit) if V is None else [V]
         for name in (names.HARRIS, names.HAIRER_MATTINGLY, names.WEIGHTED):
             bounds[name] = search.conservative_bound(name, powers, functions, tolerance, m, longest)
     return Mixing(tolerance, h, bounds, true_steps, None, False, search.distance_curve(powers, true_steps * 5 // 4 + 1))
 
 
-def _why_no_limit(chain: Chain) -> str | None:
+def _limit_or_reason(chain: Chain) -> QSD | str:
+    """The QSD that every start tends to, or why there is none."""
     from yaglom import fast
 
     try:
-        period = fast.qsd(chain).period
+        found = fast.qsd(chain)
     except NoQSDError:
         return "there is no QSD"
     except SeveralQSDsError:
         return "there are several QSDs, so the limit depends on the start"
-    return f"the conditional law cycles with period {period}" if period > 1 else None
+    return f"the conditional law cycles with period {found.period}" if found.period > 1 else found
 
 
 def _certified(chain: Chain, proposal: Mixing) -> Mixing:

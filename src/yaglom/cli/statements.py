@@ -2,7 +2,6 @@
 
 import json
 import sys
-from collections import Counter
 from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
@@ -81,6 +80,8 @@ def _print_table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> 
 
 
 def _read_arguments(source: str) -> dict[str, Any]:
+    from yaglom.formats.json_text import without_repeats
+
     try:
         with sys.stdin.buffer if source == "-" else Path(source).open("rb") as stream:
             content = stream.read(MAX_INPUT_BYTES + 1)
@@ -90,16 +91,9 @@ def _read_arguments(source: str) -> dict[str, Any]:
         raise SizeError(f"{source} is past the limit of {MAX_INPUT_BYTES:,} bytes")
     try:
         # Decimals stay as text, so that 0.1 is one tenth and 1e-400 is not zero.
-        arguments = json.loads(content, parse_float=str, parse_constant=str, object_pairs_hook=_without_repeats)
+        arguments = json.loads(content, parse_float=str, parse_constant=str, object_pairs_hook=without_repeats)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source} is not valid JSON: {error}") from None
     if not isinstance(arguments, dict):
         raise InputError(f'{source} must hold one object of arguments, such as {{"r": "1/2"}}')
     return arguments
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    for name, count in Counter(name for name, _ in pairs).items():
-        if count > 1:
-            raise ValueError(f"the key {name!r} appears twice")
-    return dict(pairs)

@@ -15,7 +15,7 @@ def decode_json(text: str) -> Any:
     The standard parser is used because it names the line of a fault and can see a repeated key.
     """
     try:
-        return json.loads(text, parse_float=Decimal, object_pairs_hook=_without_repeats)
+        return json.loads(text, parse_float=Decimal, object_pairs_hook=without_repeats)
     except InputError:
         raise
     except json.JSONDecodeError as error:
@@ -28,7 +28,7 @@ def decode_json(text: str) -> Any:
         raise InputError("the JSON is nested too deeply") from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         raise InputError(f"the key {brief(Counter(key for key, _ in pairs).most_common(1)[0][0])} appears twice")

@@ -52,8 +52,20 @@ class Classes:
         numbers = self.of[states]
         return np.bincount(numbers[numbers >= 0], minlength=len(self)) > 0
 
+    def by_state(self, chosen: Mask) -> Mask:
+        """Whether each state is in a `chosen` class. An absorbing state is in none."""
+        return np.append(chosen, False)[self.of]
+
     def states_in(self, chosen: Mask) -> Indices:
-        return np.flatnonzero(np.append(chosen, False)[self.of])
+        return np.flatnonzero(self.by_state(chosen))
+
+    def reached_from(self, states: Indices | Mask) -> Mask:
+        """The live states that `states` can reach."""
+        return self.by_state(self.downstream(self.holding(states)))
+
+    def reaching(self, states: Indices | Mask) -> Mask:
+        """The states that can reach any of the live `states`."""
+        return self.by_state(self.upstream(self.holding(states)))
 
     @cached_property
     def leaks(self) -> Mask:

@@ -177,7 +177,7 @@ def with_clock(chain: Chain, start: Start, leading: Dominance, period: int) -> t
                 targets.append((tick + 1) % period * size + target)
                 values.append(value)
     clocked = Chain.from_positions("discrete", period * size, sources, targets, values, kill)
-    slowest = np.isin(np.arange(size), chain.classes.states_in(leading.slowest))
+    slowest = chain.classes.by_state(leading.slowest)
     ranks = np.where(clocked.classes.holding(np.tile(slowest, period)), 0, 1)
     begin = replace(start, size=len(clocked))
     return clocked, begin, dominance(clocked, ranks, clocked.classes.holding(begin.support), known_tie)

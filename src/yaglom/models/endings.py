@@ -35,19 +35,10 @@ class Endings:
             what = f"probabilities, of {len(self.keys) - 1:,} endings from every state (give start=),"
             refuse_above(MAX_RESULT_ENTRIES, len(self.keys) * len(chain.live), what)
 
-    def reaching(self, states: Indices) -> Mask:
-        """The states that can reach any of the live `states`."""
-        classes = self.chain.classes
-        return np.append(classes.upstream(classes.holding(states)), False)[classes.of]
-
-    def reached_from(self, states: Mask) -> Mask:
-        """The live states that `states` can reach."""
-        classes = self.chain.classes
-        return np.append(classes.downstream(classes.holding(states)), False)[classes.of]
-
     @cached_property
     def may_never_end(self) -> Mask:
-        return self.reaching(self.chain.classes.states_in(self.chain.classes.closed))
+        classes = self.chain.classes
+        return classes.by_state(classes.upstream(classes.closed))
 
     def result(self, numbers: Mapping[Hashable, Numbers], digits: int) -> Absorption:
         chain = self.chain
