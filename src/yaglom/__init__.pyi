@@ -3,6 +3,8 @@ from .analysis.chains import analyze
 from .analysis.convergence import mixing
 from .formats import load, save
 from .models.chain import Chain
+from .models.diffusions import Diffusion
+from .models.domains import Ball, Box, Ellipsoid, Region
 from .models.errors import (
     AccuracyError,
     InputError,
@@ -17,11 +19,16 @@ from .models.ready import birth_death, killed_walk, sis
 
 __all__ = [
     "AccuracyError",
+    "Ball",
+    "Box",
     "Chain",
+    "Diffusion",
+    "Ellipsoid",
     "InputError",
     "NoLimitError",
     "NoQSDError",
     "RangeWarning",
+    "Region",
     "SeveralQSDsError",
     "SizeError",
     "YaglomError",

@@ -1,22 +1,22 @@
 """Functions of named parameters, held as data: quotients of polynomials with rational coefficients.
 
-They are read from text such as "1 - gamma*h/(1 + h^2)" by the grammar below. Nothing is executed.
+They are read from text such as "1 - gamma*h/(1 + h^2)" by the grammar of `expressions`.
 """
 
 import functools
 import math
 import numbers
-import re
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from yaglom.models.errors import InputError
+from yaglom.models.expressions import Expression, Step, read_expression
 from yaglom.models.limits import refuse_above
 from yaglom.models.rationals import ONE, ZERO, Rational, brief, exact
 
-MAX_FORMULA_LENGTH = 20_000
 MAX_TERM_PRODUCTS = 100_000
 MAX_POWER = 200
 MAX_COEFFICIENT_BITS = 1_000_000
@@ -153,64 +153,6 @@ def _spell(polynomial: Polynomial) -> str:
     return " + ".join(term(*pair) for pair in polynomial).replace("+ -", "- ") or "0"
 
 
-_TOKEN = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|[^\W\d]\w*|\*\*|\S")
-
-
-class _Parser:
-    """sum = product (+|- product)*; product = factor (*|/ factor)*; factor = +|- factor, or atom [^ factor]."""
-
-    def __init__(self, text: str) -> None:
-        refuse_above(MAX_FORMULA_LENGTH, len(text), "characters in a formula")
-        self.tokens = [("", len(text)), *((found[0], found.start()) for found in [*_TOKEN.finditer(text)][::-1])]
-
-    def take(self, *wanted: str) -> str:
-        return self.tokens.pop()[0] if self.tokens[-1][0] in wanted else ""
-
-    def expected(self, what: str) -> InputError:
-        token, start = self.tokens[-1]
-        return InputError(f"expected {what} at character {start + 1}, not {brief(token) if token else 'the end'}")
-
-    def whole(self) -> Formula:
-        found = self.sum()
-        if len(self.tokens) > 1:
-            raise self.expected("one of + - * / ^")
-        return found
-
-    def sum(self) -> Formula:
-        found = self.product()
-        while sign := self.take("+", "-"):
-            found = found + self.product() if sign == "+" else found - self.product()
-        return found
-
-    def product(self) -> Formula:
-        found = self.factor()
-        while sign := self.take("*", "/"):
-            found = found * self.factor() if sign == "*" else found / self.factor()
-        return found
-
-    def factor(self) -> Formula:
-        if sign := self.take("+", "-"):
-            return self.factor() if sign == "+" else -self.factor()
-        base = self.atom()
-        return _power(base, self.factor()) if self.take("^", "**") else base
-
-    def atom(self) -> Formula:
-        token = self.tokens[-1][0]
-        if self.take("("):
-            inner = self.sum()
-            if not self.take(")"):
-                raise self.expected("')'")
-            return inner
-        if token.isidentifier():
-            self.tokens.pop()
-            if self.take("("):
-                raise InputError(f"{token}(...) is not arithmetic; give a function's value a parameter of its own")
-            return Formula.variable(token)
-        if not token.lstrip(".")[:1].isdigit():
-            raise self.expected("a number, a name or '('")
-        return Formula.constant(exact(self.tokens.pop()[0]))
-
-
 def _power(base: Formula, exponent: Formula) -> Formula:
     if exponent.names or exponent.at({}).denominator != 1:
         raise InputError(f"the power {exponent} is not a whole number; give a root a parameter of its own")
@@ -222,20 +164,37 @@ def _power(base: Formula, exponent: Formula) -> Formula:
     return base**power
 
 
+_ARITHMETIC: dict[str, Callable[..., Formula]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "^": _power,
+    "negative": operator.neg,
+}
+
+
 @functools.lru_cache(maxsize=1024)
-def _parse(text: str) -> Formula:
-    return _Parser(text).whole()
+def _expanded(expression: Expression) -> Formula:
+    def leaf(step: Step) -> Formula:
+        return (Formula.variable if step.operation == "name" else Formula.constant)(step.value)
+
+    def apply(operation: str, *arguments: Formula) -> Formula:
+        if operation not in _ARITHMETIC:
+            raise InputError(f"{operation} is not arithmetic; give its value a parameter of its own")
+        return _ARITHMETIC[operation](*arguments)
+
+    return expression.fold(leaf, apply)
 
 
 def read_formula(value: Any, place: str = "formula") -> Formula:
     """A `Formula` from text or from a number, with `place` named in any error."""
     if isinstance(value, Formula):
         return value
+    expression = read_expression(value, place)
     try:
-        return _parse(value) if isinstance(value, str) else Formula.constant(exact(value))
+        return _expanded(expression)
     except InputError as error:
         raise type(error)(f"{place}: {error}") from None
     except ZeroDivisionError:
         raise InputError(f"{place}: {brief(value)} divides by zero") from None
-    except RecursionError:
-        raise InputError(f"{place}: the formula is nested too deeply") from None
