@@ -11,6 +11,7 @@ from yaglom.fast.residuals import exact_image
 from yaglom.fast.resolvents import Resolvent, Shifted
 from yaglom.fast.wide import Wide, rounded, scalars
 from yaglom.models.chain import Chain
+from yaglom.models.continuous import questions
 from yaglom.models.endings import Endings
 from yaglom.models.entries import Indices, Mask
 from yaglom.models.numbers import Numbers
@@ -20,6 +21,7 @@ from yaglom.models.results import FAST_DIGITS, Absorption
 _LONG_PATH = 50_000
 
 
+@questions.also_continuous(questions.absorption)
 def absorption(chain: Chain, start: Any = None) -> Absorption:
     """When and where the chain ends: from every live state, or from the state or law `start`."""
     endings = Endings(read_chain(chain), start is not None)

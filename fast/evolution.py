@@ -14,6 +14,7 @@ from yaglom.fast.squaring import Power, euler_step, power_of_two_below
 from yaglom.fast.stepping import Stepper
 from yaglom.fast.wide import Scalar, Wide, scalar, scalars
 from yaglom.models.chain import Chain
+from yaglom.models.continuous import questions
 from yaglom.models.derived import without_branching
 from yaglom.models.entries import Indices
 from yaglom.models.errors import AccuracyError, SizeError, YaglomError
@@ -30,6 +31,7 @@ MAX_LOG = 1e280
 _LEAST_LOG = -1e4
 
 
+@questions.also_continuous(questions.evolve)
 def evolve(chain: Chain, start: Any, time: Any) -> Evolution:
     """The law from `start` given survival, and the probability of survival, at a time or a list of times."""
     dying, growth = without_branching(read_chain(chain))

@@ -9,6 +9,7 @@ from yaglom.fast.spectrum import Spectrum
 from yaglom.fast.wide import Scalar, Wide, rounded, scalar, scalars
 from yaglom.models import dominance as graph
 from yaglom.models.chain import Chain
+from yaglom.models.continuous import questions
 from yaglom.models.derived import keeping_every_state, require_no_branching, without_branching
 from yaglom.models.errors import AccuracyError
 from yaglom.models.queries import Start, read_chain, read_start
@@ -16,6 +17,7 @@ from yaglom.models.rationals import ZERO, Rational
 from yaglom.models.results import FAST_DIGITS, FAST_TOLERANCE, QSD, Eigenfunction
 
 
+@questions.also_continuous(questions.qsd)
 def qsd(chain: Chain, start: Any = None) -> QSD:
     """The chain's only QSD, or the limit of the conditional law from `start`."""
     dying, growth = without_branching(read_chain(chain))
@@ -26,6 +28,7 @@ def qsd(chain: Chain, start: Any = None) -> QSD:
     return _result(spectrum, *_limit(spectrum, read_start(chain, start)), growth)
 
 
+@questions.also_continuous(questions.qsds)
 def qsds(chain: Chain, most: int | None = None) -> list[QSD]:
     """Every extreme QSD, slowest first, or the `most` slowest. Each QSD mixes extreme ones of one rate."""
     dying, growth = without_branching(read_chain(chain))
@@ -38,6 +41,7 @@ def qsds(chain: Chain, most: int | None = None) -> list[QSD]:
     return [_result(spectrum, [number], _extreme_law(spectrum, number), growth) for number in numbers]
 
 
+@questions.also_continuous(questions.stationary)
 def stationary(chain: Chain, start: Any = None) -> QSD:
     """The only stationary law, over all states, or the long-run average from `start` given that it is never killed."""
     require_no_branching(read_chain(chain), "a stationary law")
@@ -47,6 +51,7 @@ def stationary(chain: Chain, start: Any = None) -> QSD:
     return _result(spectrum, leading.winners, _average_limit(spectrum, begin, leading), ZERO)
 
 
+@questions.also_continuous(questions.eigenfunction)
 def eigenfunction(chain: Chain) -> Eigenfunction:
     """The right eigenfunction for the slowest decay rate, scaled to give the long-time probability of survival."""
     dying, growth = without_branching(read_chain(chain))

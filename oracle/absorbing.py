@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from yaglom.models.chain import Chain
+from yaglom.models.continuous import questions
 from yaglom.models.endings import Endings
 from yaglom.models.queries import Start, read_chain, read_digits, read_start
 from yaglom.models.rationals import ZERO, Rational
@@ -17,6 +18,7 @@ from yaglom.oracle.elimination import Inverse
 from yaglom.oracle.refinement import enclosed, refine
 
 
+@questions.also_continuous(questions.absorption)
 def absorption(chain: Chain, start: Any = None, *, digits: int = 30) -> Absorption:
     """When and where the chain ends: from every live state, or from the state or law `start`."""
     endings = Endings(read_chain(chain), start is not None)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from yaglom.models.chain import Chain
+from yaglom.models.continuous import questions
 from yaglom.models.derived import without_branching
 from yaglom.models.limits import refuse_above
 from yaglom.models.queries import read_chain, read_digits, read_start, read_times
@@ -20,6 +21,7 @@ MAX_OPERATIONS = 2e9
 _COMPILED_SHARE = 0.02
 
 
+@questions.also_continuous(questions.evolve)
 def evolve(chain: Chain, start: Any, time: Any, *, digits: int = 30) -> Evolution:
     """The law from `start` given survival, and the probability of survival, at a time or a list of times."""
     dying, growth = without_branching(read_chain(chain))

@@ -9,6 +9,7 @@ import numpy as np
 
 from yaglom.models import dominance as graph
 from yaglom.models.chain import Chain
+from yaglom.models.continuous import questions
 from yaglom.models.derived import keeping_every_state, require_no_branching, without_branching
 from yaglom.models.errors import AccuracyError, InputError
 from yaglom.models.queries import Start, read_chain, read_digits, read_start
@@ -20,6 +21,7 @@ from yaglom.oracle.refinement import enclosed, refine
 from yaglom.oracle.spectrum import Spectrum
 
 
+@questions.also_continuous(questions.qsd)
 def qsd(chain: Chain, start: Any = None, *, digits: int = 30, guess: QSD | None = None) -> QSD:
     """The chain's only QSD, or the limit of the conditional law from `start`.
 
@@ -38,6 +40,7 @@ def qsd(chain: Chain, start: Any = None, *, digits: int = 30, guess: QSD | None 
     return refine(attempt, read_digits(digits))
 
 
+@questions.also_continuous(questions.qsds)
 def qsds(chain: Chain, most: int | None = None, *, digits: int = 30, guesses: Iterable[QSD] = ()) -> list[QSD]:
     """Every extreme QSD, slowest first, or the `most` slowest. Each QSD mixes extreme ones of one rate."""
     dying, growth = without_branching(read_chain(chain))
@@ -50,6 +53,7 @@ def qsds(chain: Chain, most: int | None = None, *, digits: int = 30, guesses: It
     return refine(attempt, read_digits(digits))
 
 
+@questions.also_continuous(questions.stationary)
 def stationary(chain: Chain, start: Any = None, *, digits: int = 30) -> QSD:
     """The only stationary law, over all states, or the long-run average from `start` given that it is never killed."""
     require_no_branching(read_chain(chain), "a stationary law")
@@ -63,6 +67,7 @@ def stationary(chain: Chain, start: Any = None, *, digits: int = 30) -> QSD:
     return refine(attempt, read_digits(digits))
 
 
+@questions.also_continuous(questions.eigenfunction)
 def eigenfunction(chain: Chain, *, digits: int = 30) -> Eigenfunction:
     """The right eigenfunction for the slowest decay rate, scaled to give the long-time probability of survival."""
     dying, growth = without_branching(read_chain(chain))

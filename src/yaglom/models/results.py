@@ -22,11 +22,11 @@ FAST_TOLERANCE = 1e-10
 FAST_DIGITS = 9
 
 
-def _value(name: str, doc: str) -> Any:
+def value_field(name: str, doc: str) -> Any:
     return property(lambda self: self.quantity(name).values(name), doc=doc)
 
 
-def _log(name: str) -> Any:
+def log_field(name: str) -> Any:
     return property(lambda self: self.quantity(name).logs(), doc=f"The logarithm of `{name}`.")
 
 
@@ -69,8 +69,8 @@ class Result(Displayed):
 class Law(Result):
     """A result that can be the start of another question."""
 
-    distribution = _value("distribution", "The probability of each state.")
-    log_distribution = _log("distribution")
+    distribution = value_field("distribution", "The probability of each state.")
+    log_distribution = log_field("distribution")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,10 +80,12 @@ class QSD(Law):
     time: Time
     period: int
 
-    decay_rate = _value("decay_rate", "−log(`survival`): per step or per unit time. Negative if branching wins.")
-    survival = _value("survival", "The probability of surviving one step, or one unit of time, from the QSD.")
-    mean_lifetime = _value("mean_lifetime", "The mean time to die from the QSD. Infinite if the mass does not decay.")
-    log_mean_lifetime = _log("mean_lifetime")
+    decay_rate = value_field("decay_rate", "−log(`survival`): per step or per unit time. Negative if branching wins.")
+    survival = value_field("survival", "The probability of surviving one step, or one unit of time, from the QSD.")
+    mean_lifetime = value_field(
+        "mean_lifetime", "The mean time to die from the QSD. Infinite if the mass does not decay."
+    )
+    log_mean_lifetime = log_field("mean_lifetime")
 
     @property
     def log_decay_rate(self) -> Any:
@@ -114,9 +116,9 @@ class Eigenfunction(Result):
 
     degree: int
 
-    values = _value("values", "h at each state. If the chain has one QSD ν and the degree is 0, ν·h = 1.")
-    log_values = _log("values")
-    decay_rate = _value("decay_rate", "The slowest decay rate of the chain.")
+    values = value_field("values", "h at each state. If the chain has one QSD ν and the degree is 0, ν·h = 1.")
+    log_values = log_field("values")
+    decay_rate = value_field("decay_rate", "The slowest decay rate of the chain.")
 
     def _tables(self) -> list[Table]:
         facts = [["decay_rate", self.numbers["decay_rate"].text(self._shown_digits)], ["degree", str(self.degree)]]
@@ -129,10 +131,12 @@ class Evolution(Law):
 
     time: Any
 
-    survival = _value("survival", "The probability of being alive. With branching, the expected mass.")
-    extinction = _value("extinction", "The probability of being dead, which is accurate even where survival is near 1.")
-    log_survival = _log("survival")
-    log_extinction = _log("extinction")
+    survival = value_field("survival", "The probability of being alive. With branching, the expected mass.")
+    extinction = value_field(
+        "extinction", "The probability of being dead, which is accurate even where survival is near 1."
+    )
+    log_survival = log_field("survival")
+    log_extinction = log_field("extinction")
 
     def quantity(self, name: str) -> Numbers:
         if name in self.numbers:
@@ -172,10 +176,10 @@ class Absorption(Result):
     closed_states: list[Labels]
     has_start: bool
 
-    mean_time = _value("mean_time", "The mean time to be absorbed or killed. Infinite if that may never happen.")
-    killed = _value("killed", "The probability of ending by killing.")
-    log_mean_time = _log("mean_time")
-    log_killed = _log("killed")
+    mean_time = value_field("mean_time", "The mean time to be absorbed or killed. Infinite if that may never happen.")
+    killed = value_field("killed", "The probability of ending by killing.")
+    log_mean_time = log_field("mean_time")
+    log_killed = log_field("killed")
 
     def _by_absorbing_state(self) -> list[tuple[Any, Numbers]]:
         return [(label, self.numbers["absorbed", index]) for index, label in enumerate(self.absorbing_states)]

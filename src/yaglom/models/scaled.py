@@ -26,6 +26,15 @@ class Scaled:
         return cls(mantissa, np.broadcast_to(np.int64(0), mantissa.shape))
 
     @classmethod
+    def from_logs(cls, logs: ArrayLike) -> Self:
+        logs = np.asarray(logs, dtype=np.float64)
+        is_far = np.isfinite(logs) & (np.abs(logs) > _PLAIN_BITS * np.log(2))
+        exponent = np.where(is_far, np.rint(logs / np.log(2)), 0)
+        rest = logs - exponent * np.log(2)
+        # Past 2^53 the logarithm holds no digit of the mantissa, and the rest is only rounding.
+        return cls(np.asarray(np.exp(np.where(is_far, np.clip(rest, -1, 1), rest))), exponent)
+
+    @classmethod
     def from_rationals(cls, values: NDArray[np.object_]) -> Self:
         """Round each rational to 53 bits."""
         exponent = np.array([x.numerator.bit_length() - x.denominator.bit_length() for x in values], dtype=np.int64)

@@ -1,0 +1,1 @@
+"""Models on continuous spaces, answered through finer and finer chains."""

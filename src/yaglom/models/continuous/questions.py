@@ -1,0 +1,215 @@
+"""The questions about a chain, put to a continuous model. Each is handed one side's solver for chains."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
+
+import numpy as np
+
+from yaglom.models.chain import Chain
+from yaglom.models.continuous.ladders import Ladder, Rung, climb
+from yaglom.models.continuous.meshes import Continuum, Measure, Mesh
+from yaglom.models.continuous.results import (
+    ContinuousAbsorption,
+    ContinuousEigenfunction,
+    ContinuousEvolution,
+    ContinuousLaw,
+    ContinuousQSD,
+    ContinuousResult,
+    log_sum,
+)
+from yaglom.models.entries import Floats
+from yaglom.models.errors import InputError, NoQSDError, SeveralQSDsError
+from yaglom.models.queries import read_times
+
+Solver = Callable[..., Any]
+Arguments = ParamSpec("Arguments")
+Finite = TypeVar("Finite", covariant=True)
+Continuous = TypeVar("Continuous", covariant=True)
+Answer = TypeVar("Answer", bound=ContinuousResult)
+
+
+class Question(Protocol[Arguments, Finite, Continuous]):
+    @overload
+    def __call__(self, chain: Chain, *given: Arguments.args, **named: Arguments.kwargs) -> Finite: ...
+    @overload
+    def __call__(self, chain: Continuum, *given: Arguments.args, **named: Arguments.kwargs) -> Continuous: ...
+
+
+def also_continuous(
+    question: Callable[..., Continuous],
+) -> Callable[[Callable[Concatenate[Chain, Arguments], Finite]], Question[Arguments, Finite, Continuous]]:
+    """Let a function of a chain take a continuous model, by calling it on each mesh."""
+
+    def decorate(solve: Any) -> Any:
+        @functools.wraps(solve)
+        def either(chain: Any, *given: Any, **named: Any) -> Any:
+            if not isinstance(chain, Continuum):
+                return solve(chain, *given, **named)
+            options = {name: named.pop(name) for name in solve.__kwdefaults__ or () if name in named}
+            return question(functools.partial(solve, **options), chain, *given, **named)
+
+        return either
+
+    return decorate
+
+
+class _Start:
+    """A point, a result that holds a law, or a distribution from scipy.stats."""
+
+    def __init__(self, model: Continuum, given: Any) -> None:
+        self.given, self.error, self.points = given, 0.0, np.empty((0, model.dim))
+        self.is_law = isinstance(given, ContinuousLaw) or hasattr(given, "cdf")
+        if isinstance(given, ContinuousLaw):
+            if given.ladder.model.dim != model.dim:
+                raise InputError(f"start: this law is in {given.ladder.model.dim} dimensions, not in {model.dim}")
+            self.points, self.error = model.read_points(given.points, "start")[0], given.discretisation_error
+        elif given is not None and not self.is_law:
+            self.points = model.read_points(given, "start")[0]
+            if len(self.points) != 1:
+                raise InputError("start must be one point or a law; for several points, leave it out and use .at")
+
+    def on(self, mesh: Mesh) -> Measure | None:
+        if self.given is None:
+            return None
+        return mesh.spread(self.given) if self.is_law else Measure(self.points, np.ones(1))
+
+
+def _refined(kind: type[Answer], model: Continuum, start: _Start, solve: Callable[[Mesh], Rung]) -> Answer:
+    results: list[Answer] = []
+
+    def judge(ladder: Ladder) -> Any:
+        results[:] = [kind(ladder)]
+        return results[0].judge()
+
+    climb(model, start.points, solve, judge, start.error)
+    return results[0]
+
+
+def qsd(solve: Solver, model: Continuum, start: Any = None) -> ContinuousQSD:
+    begin = _Start(model, start)
+
+    def on(mesh: Mesh) -> Rung:
+        measure = begin.on(mesh)
+        try:
+            found = solve(mesh.chain, None if measure is None else mesh.place(measure)[:-1].clip(0))
+        except SeveralQSDsError:
+            raise SeveralQSDsError("parts of this model never meet, so it has several QSDs; give start=") from None
+        law = Measure(mesh.points, np.exp(found.quantity("distribution").rough_logs()))
+        rate = float(found.decay_rate)
+        log_rate = float(found.quantity("decay_rate").rough_logs()) if found.decay_rate >= 0 else 0.0
+        least = min(log_rate if mesh.can_die else 0.0, -rate)
+        return Rung(mesh, found, rate, least, {"law": law, "before": law, "log_rate": log_rate})
+
+    return _refined(ContinuousQSD, model, begin, on)
+
+
+def qsds(solve: Solver, model: Continuum, most: int | None = None) -> list[ContinuousQSD]:
+    def only(chain: Chain, start: None) -> Any:
+        found = solve(chain, 2)
+        if len(found) != 1:
+            raise SeveralQSDsError() if found else NoQSDError()
+        return found[0]
+
+    try:
+        return [qsd(only, model)]
+    except NoQSDError:
+        return []
+
+
+def stationary(solve: Solver, model: Continuum, start: Any = None) -> ContinuousQSD:
+    def conservative(chain: Chain, begin: Any) -> Any:
+        if chain.absorbing.any() or chain.classes.leaks.any():
+            raise NoQSDError("this model can die, so it has no stationary law; ask for its qsd, or let it restart")
+        return solve(chain, begin)
+
+    return qsd(conservative, model, start)
+
+
+def eigenfunction(solve: Solver, model: Continuum) -> ContinuousEigenfunction:
+    def on(mesh: Mesh) -> Rung:
+        found = solve(mesh.chain)
+        logs, rate = _extended(mesh, found.quantity("values").rough_logs()), float(found.decay_rate)
+        functions = {"values": lambda points: mesh.carry(points, logs) + mesh.delay * rate}
+        return Rung(mesh, found, rate, -rate, {"functions": functions})
+
+    return _refined(ContinuousEigenfunction, model, _Start(model, None), on)
+
+
+def absorption(solve: Solver, model: Continuum, start: Any = None) -> ContinuousAbsorption:
+    begin = _Start(model, start)
+
+    def on(mesh: Mesh) -> Rung:
+        found, first = solve(mesh.chain), 0.0 if mesh.delay else -np.inf
+        times = _extended(mesh, found.quantity("mean_time").rough_logs())
+        functions: dict[Any, Any] = {"mean_time": lambda points: np.logaddexp(first, mesh.carry(points, times))}
+        least = -times.max() if mesh.can_die else 0.0
+        for index, name in enumerate([*found.absorbing_states, "killed"]):
+            chances = found.quantity(name if name == "killed" else ("absorbed", index)).rough_logs()
+            functions[name] = functools.partial(mesh.carry, logs=_extended(mesh, chances, index))
+            least = least if name == "killed" else min(least, chances.min())
+        measure = begin.on(mesh)
+        points, weights = measure or Measure(mesh.probes, np.ones(len(mesh.probes)))
+        leading = float(log_sum(functions["mean_time"](points), weights)) if mesh.scheme.orders else 0.0
+        return Rung(mesh, found, leading, least, {"functions": functions, "start": measure})
+
+    return _refined(ContinuousAbsorption, model, begin, on)
+
+
+def _extended(mesh: Mesh, logs: Floats, ending: int | None = None) -> Floats:
+    """Logarithms over the live states, then over the endings: 0 at the one given, and −∞ at the others."""
+    endings = np.arange(len(mesh.chain) + 1 - len(logs))
+    return np.append(logs, np.where(endings == ending, 0.0, -np.inf))
+
+
+def evolve(solve: Solver, model: Continuum, start: Any, time: Any) -> ContinuousEvolution:
+    if start is None:
+        raise InputError("start must be a point or a law, not None")
+    begin = _Start(model, start)
+
+    def on(mesh: Mesh) -> Rung:
+        measure, (times, is_single) = begin.on(mesh), read_times(mesh.chain, time)
+        assert measure is not None
+        has_law, steps = is_single and times[0] > 0, [max(moment - mesh.delay, 0) for moment in times]
+        # The density comes from the law `delay` steps earlier.
+        flow = _Flow(solve, mesh, measure, steps + [max(steps[0] - mesh.delay, 0)] * has_law)
+        has_begun = np.array([moment > 0 for moment in times])
+        found: dict[str, Any] = {"time": time if is_single else list(time)}
+        found["survival"] = np.where(has_begun, flow.log_alive[: len(times)], 0.0)
+        if not model.branches:
+            found["extinction"] = np.where(has_begun, flow.log_dead()[: len(times)], -np.inf)
+        asked = [found["survival"], found["extinction"][has_begun] if mesh.can_die and not model.branches else 0.0]
+        # Underflow changes each step a little, so it is the survival of one step that must stay clear of it.
+        least = min((asked[0] / np.maximum(np.array(times, dtype=float), 1)).min(), np.min(asked[1], initial=0.0))
+        if has_law and np.isfinite(found["survival"][0]):
+            found |= {"law": flow.law(0), "before": flow.law(1) if steps[0] else measure}
+        found |= {name: found[name][0] for name in ("survival", "extinction") if is_single and name in found}
+        return Rung(mesh, flow.parts[0], float(flow.log_alive[len(times) - 1]), least, found)
+
+    return _refined(ContinuousEvolution, model, begin, on)
+
+
+class _Flow:
+    """A chain's evolution from weights of either sign. The positive and the negative ones go separately."""
+
+    def __init__(self, solve: Solver, mesh: Mesh, start: Measure, times: list[Any]) -> None:
+        self.mesh, size = mesh, len(mesh.points)
+        entered = mesh.place(start)
+        self.log_lost = log_sum(
+            mesh.carry(start.points, np.where(np.arange(len(entered)) < size, -np.inf, 0)), start[1]
+        )
+        signs = [sign for sign in (1, -1) if (sign * entered[:size] > 0).any()]
+        if not signs:
+            raise NoQSDError("start: nobody survives the first step, or too few for floats to hold")
+        self.parts = [solve(mesh.chain, (sign * entered[:size]).clip(0), times) for sign in signs]
+        self.masses = np.array([sign * (sign * entered[:size]).clip(0).sum() for sign in signs])
+        self.logs = np.array([part.quantity("survival").rough_logs() for part in self.parts])
+        self.log_alive = log_sum(self.logs, self.masses)
+
+    def log_dead(self) -> Floats:
+        later = log_sum(np.array([part.quantity("extinction").rough_logs() for part in self.parts]), self.masses)
+        return np.logaddexp(self.log_lost, later)
+
+    def law(self, index: int) -> Measure:
+        laws = np.exp([part.quantity("distribution")[index].rough_logs() for part in self.parts])
+        return Measure(self.mesh.points, (self.masses * np.exp(self.logs[:, index] - self.log_alive[index])) @ laws)

@@ -1,0 +1,344 @@
+"""What the oracle and the fast path give back about a continuous model.
+
+Two errors are kept apart. `discretisation_error` is an estimate of how far the numbers are from the continuum's.
+`enclosure` is rigorous, but holds the answer for the finest matrix, `chain`, and says nothing of the continuum.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from yaglom.models.chain import Chain
+from yaglom.models.continuous.extrapolation import Estimate
+from yaglom.models.continuous.ladders import Errors, Ladder, Rung
+from yaglom.models.continuous.meshes import Measure
+from yaglom.models.display import MOST_ROWS, Displayed, Table
+from yaglom.models.entries import Floats
+from yaglom.models.errors import InputError, NoQSDError
+from yaglom.models.fields import Field, spell_point
+from yaglom.models.numbers import Numbers, Rounded
+from yaglom.models.results import log_field, value_field
+from yaglom.models.scaled import Scaled
+
+MOST_DIGITS = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ContinuousResult(Displayed):
+    """`errors` holds the estimated relative discretisation error of each field, by name."""
+
+    ladder: Ladder
+
+    is_certified = False
+
+    @cached_property
+    def _estimates(self) -> Mapping[Any, tuple[Numbers, float]]:
+        return self._estimate()
+
+    def _estimate(self) -> Mapping[Any, tuple[Numbers, float]]:
+        return {}
+
+    def judge(self) -> Errors:
+        """The errors that refinement must bring within the tolerance."""
+        return Errors(max(error for _, error in self._estimates.values()))
+
+    def quantity(self, name: Any) -> Numbers:
+        return self._estimates[name][0]
+
+    @property
+    def errors(self) -> dict[Any, float]:
+        return {name: float(error + self.ladder.inherited) for name, (_, error) in self._estimates.items()}
+
+    @property
+    def discretisation_error(self) -> float:
+        """An estimate, and not a bound, of the relative error from the mesh."""
+        errors = self.judge()
+        return float((errors.numbers or errors.functions) + self.ladder.inherited)
+
+    @property
+    def digits(self) -> int:
+        """How many significant digits the estimated error leaves."""
+        return _digits(self.discretisation_error)
+
+    @property
+    def chain(self) -> Chain:
+        """The finest discretisation."""
+        return self.ladder.finest.mesh.chain
+
+    @property
+    def matrix(self) -> Any:
+        """The result for `chain` itself, with no extrapolation."""
+        return self.ladder.finest.matrix
+
+    @property
+    def enclosure(self) -> Any:
+        """From the oracle, rigorous intervals for `matrix`, and not for the continuum. From the fast path, None."""
+        return self.matrix.enclosure
+
+    def texts(self, name: Any) -> list[str]:
+        """A field, to the digits that its estimated error leaves."""
+        return self.quantity(name).texts(_digits(self.errors[name]))
+
+    def _footnote(self) -> str:
+        size = len(self.ladder.finest.mesh.points)
+        enclosed = "; only the answer for that matrix is enclosed" * self.matrix.is_certified
+        return f"estimated discretisation error {self.discretisation_error:.0e}, on {size:,} points{enclosed}"
+
+
+class ContinuousLaw(ContinuousResult):
+    """A result that can be the start of another question. Each rung has found a "law", and the law "before" it."""
+
+    def _read(self, name: str) -> Callable[[Rung], Measure]:
+        return lambda rung: rung.found[name]
+
+    def measure(self) -> Measure:
+        """Weights on points that integrate smooth functions against the law."""
+        return self.ladder.measure(self._read("law"))
+
+    def _density(self, points: Floats) -> Estimate:
+        before = self._read("before")
+        return self.ladder.estimate(lambda rung: rung.mesh.density(before(rung), points))
+
+    def density(self, x: Any) -> Any:
+        """The density at a point, or at each of an array of points. It is 0 outside the domain, and omits `atoms`."""
+        points, shape = self.ladder.model.read_points(x, "x", must_hold=False)
+        values, inside = np.zeros(len(points)), self.ladder.model.holds(points)
+        values[inside] = np.maximum(self._density(points[inside]).value, 0) if inside.any() else 0
+        return values.reshape(shape) if shape else float(values[0])
+
+    @cached_property
+    def density_error(self) -> float:
+        """The estimated error of `density`, as a share of its peak."""
+        values, errors = self._density(self.ladder.finest.mesh.probes)
+        finite = np.isfinite(values)
+        peak = values.max(initial=0, where=finite)
+        return float(errors.max(initial=0, where=finite) / peak) if peak else 0.0
+
+    def cdf(self, x: Any) -> Any:
+        """In one dimension, the probability of being at or under x."""
+        (points, shape), before = self.ladder.model.read_points(x, "x", must_hold=False), self._read("before")
+        values = self.ladder.estimate(lambda rung: rung.mesh.cdf(before(rung), points)).value.clip(0, 1)
+        return values.reshape(shape) if shape else float(values[0])
+
+    @property
+    def atoms(self) -> dict[float, float]:
+        """The probability of each place that holds mass of its own, such as an end that holds."""
+        before = self._read("before")
+        values = self.ladder.estimate(lambda rung: list(rung.mesh.atoms(before(rung)).values())).value
+        places = self.ladder.finest.mesh.atoms(before(self.ladder.finest))
+        return dict(zip(places, values.clip(0, 1).tolist(), strict=True))
+
+    def expectation(self, f: Any) -> Estimate:
+        """The mean of a smooth function or formula of the point, with its estimated error."""
+        dim, law = self.ladder.model.dim, self._read("law")
+        function = Field.read(f, "f", dim, takes_number=dim == 1)
+        value, error = self.ladder.estimate(lambda rung: law(rung).weights @ function.on(law(rung).points))
+        points, weights = law(self.ladder.finest)
+        size = np.abs(weights) @ np.abs(function.on(points))
+        return Estimate(float(value), float(error + (self.ladder.noise + self.ladder.inherited) * size))
+
+    @property
+    def points(self) -> Floats:
+        """The points of the finest mesh."""
+        return _as_given(self._read("law")(self.ladder.finest).points)
+
+    @property
+    def distribution(self) -> Floats:
+        """The probability that the finest mesh puts on each of `points`."""
+        return self._read("law")(self.ladder.finest).weights.copy()
+
+
+class ContinuousQSD(ContinuousLaw):
+    """A quasi-stationary distribution on a continuous space."""
+
+    decay_rate = value_field("decay_rate", "−log(`survival`): per step or per unit time. Negative if branching wins.")
+    survival = value_field("survival", "The probability of surviving one step, or one unit of time, from the QSD.")
+    mean_lifetime = value_field("mean_lifetime", "The mean time to die from the QSD.")
+    log_mean_lifetime, log_survival = log_field("mean_lifetime"), log_field("survival")
+
+    @property
+    def log_decay_rate(self) -> Any:
+        """The logarithm of `decay_rate`, or None if that is negative."""
+        return None if self.decay_rate < 0 else self.quantity("decay_rate").logs()
+
+    def _estimate(self) -> Mapping[Any, tuple[Numbers, float]]:
+        if self.ladder.model.branches:
+            rate, absolute = map(float, self.ladder.estimate(lambda rung: rung.leading))
+            log_rate, error = math.log(rate) if rate > 0 else -math.inf, absolute / max(abs(rate), 1e-300)
+            decay = Rounded(Scaled.from_floats(rate))
+        else:
+            log_rate, error = map(float, self.ladder.estimate_logs(lambda rung: rung.found["log_rate"]))
+            rate, decay = math.exp(log_rate), from_logs(log_rate)
+        # A lifetime in steps is geometric.
+        log_dying = math.log(-math.expm1(-rate)) if self.ladder.model.time == "discrete" and rate > 1e-17 else log_rate
+        return {
+            "decay_rate": (decay, error),
+            "survival": (from_logs(-rate), error * abs(rate) + 2e-16),
+            "mean_lifetime": (from_logs(-log_dying), error),
+        }
+
+    def judge(self) -> Errors:
+        rate, error = abs(float(self.decay_rate)), self._estimates["decay_rate"][1]
+        scale = self.ladder.finest.mesh.rate_scale
+        return Errors(error * (rate / scale if rate < scale else 1), self.density_error)
+
+    def _tables(self) -> list[Table]:
+        names = ["decay_rate", "mean_lifetime"] + ["survival"] * (self.ladder.model.time == "discrete")
+        atoms = [[f"atom at {place:g}", f"{mass:.{self.digits}g}"] for place, mass in self.atoms.items()]
+        return [Table([], [[name, self.texts(name)[0]] for name in names] + atoms)]
+
+
+class ContinuousEvolution(ContinuousLaw):
+    """The process at a time, or at a list of times. The law given survival is there for a single time after 0."""
+
+    survival = value_field("survival", "The probability of being alive. With branching, the expected mass.")
+    extinction = value_field("extinction", "The probability of being dead, accurate even where survival is near 1.")
+    log_survival, log_extinction = log_field("survival"), log_field("extinction")
+
+    @property
+    def time(self) -> Any:
+        return self.ladder.finest.found["time"]
+
+    def _read(self, name: str) -> Callable[[Rung], Measure]:
+        if not all(name in rung.found for rung in self.ladder.rungs):
+            raise InputError("the law is given for a single time after 0, at which somebody survives")
+        return super()._read(name)
+
+    def quantity(self, name: Any) -> Numbers:
+        if name not in self._estimates:
+            raise NoQSDError("the model branches, and its expected mass does not give a probability of extinction")
+        return super().quantity(name)
+
+    def _estimate(self) -> Mapping[Any, tuple[Numbers, float]]:
+        names = ["survival"] + ["extinction"] * (not self.ladder.model.branches)
+        return {name: _from_ladder(self.ladder, lambda rung, name=name: rung.found[name]) for name in names}
+
+    def judge(self) -> Errors:
+        has_law = all("before" in rung.found for rung in self.ladder.rungs)
+        errors = [
+            _weighed(self, name) if name == "extinction" else self._estimates[name][1] for name in self._estimates
+        ]
+        return Errors(max(errors), self.density_error if has_law else 0.0)
+
+    def _tables(self) -> list[Table]:
+        times = map(str, self.time if isinstance(self.time, list) else [self.time])
+        rows = zip(times, *map(self.texts, self._estimates), strict=True)
+        return [Table(["time", *self._estimates], [list(row) for row in rows][:30])]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ContinuousFunction(ContinuousResult):
+    """Functions of the starting point. The fields hold them at `points`, or for the start if one was given."""
+
+    where: tuple[Floats, tuple[int, ...]] | None = None
+
+    def at(self, x: Any) -> Any:
+        """The same result at a point, or at each of an array of points, with an error estimate of its own."""
+        return type(self)(self.ladder, self.ladder.model.read_points(x, "x"))
+
+    @property
+    def has_start(self) -> bool:
+        return self.where is None and self.ladder.finest.found.get("start") is not None
+
+    @property
+    def _places(self) -> tuple[Floats, tuple[int, ...]]:
+        probes = self.ladder.finest.mesh.probes
+        return self.where or (probes, (len(probes),))
+
+    @property
+    def points(self) -> Floats:
+        """Where the fields are evaluated."""
+        return _as_given(self.ladder.finest.found["start"].points if self.has_start else self._places[0])
+
+    def _estimate(self) -> Mapping[Any, tuple[Numbers, float]]:
+        def read(rung: Rung, name: Any) -> Any:
+            function = rung.found["functions"][name]
+            if self.has_start:
+                return log_sum(function(rung.found["start"].points), rung.found["start"].weights)
+            return function(self._places[0]).reshape(self._places[1])
+
+        names = self.ladder.finest.found["functions"]
+        return {name: _from_ladder(self.ladder, lambda rung, name=name: read(rung, name)) for name in names}
+
+    def judge(self) -> Errors:
+        first, *others = self._estimates
+        worst = max([self._estimates[first][1], *(_weighed(self, name) for name in others)])
+        return Errors(worst) if self.has_start else Errors(0.0, worst)
+
+    def _columns(self) -> dict[str, Any]:
+        return {name: name for name in self._estimates}
+
+    def _tables(self) -> list[Table]:
+        columns = {title: self.texts(name) for title, name in self._columns().items()}
+        if self.has_start:
+            return [Table([], [[title, texts[0]] for title, texts in columns.items()])]
+        points = self._places[0]
+        shown = np.linspace(0, len(points) - 1, len(points) if len(points) <= MOST_ROWS else 5).astype(int)
+        rows = [[spell_point(points[row]), *(texts[row] for texts in columns.values())] for row in shown]
+        return [Table(["point", *columns], rows)]
+
+
+class ContinuousEigenfunction(ContinuousFunction):
+    """The right eigenfunction h, with ν·h = 1: from x, survival to t goes as h(x)·e^(−rate·t)."""
+
+    values = value_field("values", "h at `points`.")
+    log_values = log_field("values")
+
+
+class ContinuousAbsorption(ContinuousFunction):
+    """How and when the process ends. `matrix` is the result from every state of the finest chain."""
+
+    mean_time = value_field("mean_time", "The mean time to end. In discrete time the last step counts.")
+    killed = value_field("killed", "The probability of ending by killing inside the domain.")
+    log_mean_time, log_killed = log_field("mean_time"), log_field("killed")
+
+    @property
+    def probability(self) -> dict[str, Any]:
+        """The probability of leaving by each way out: "lower" and "upper" for an interval, and else "boundary"."""
+        return {name: self.quantity(name).values("probability") for name in self.matrix.absorbing_states}
+
+    @property
+    def log_probability(self) -> dict[str, Any]:
+        """The logarithms of `probability`."""
+        return {name: self.quantity(name).logs() for name in self.matrix.absorbing_states}
+
+    def _columns(self) -> dict[str, Any]:
+        endings = {f"ends at {name}": name for name in self.matrix.absorbing_states}
+        endings |= {"killed": "killed"} if self.quantity("killed").any() else {}
+        return {"mean_time": "mean_time", **(endings if len(endings) > 1 else {})}
+
+
+def from_logs(logs: Any) -> Rounded:
+    return Rounded(Scaled.from_logs(logs))
+
+
+def log_sum(logs: Floats, weights: Floats) -> Any:
+    """log Σ weight·e^log over the first axis, and −∞ if weights of both signs leave nothing."""
+    logs = np.asarray(logs)[weights != 0]
+    top = logs.max(axis=0, initial=-np.inf)
+    with np.errstate(divide="ignore", under="ignore", invalid="ignore"):
+        total = np.log(np.maximum(weights[weights != 0] @ np.exp(logs - top), 0)) + top
+    return np.where(np.isfinite(top), total, top)
+
+
+def _from_ladder(ladder: Ladder, read: Callable[..., Any]) -> tuple[Numbers, float]:
+    logs, errors = ladder.estimate_logs(read)
+    return from_logs(logs), float(errors.max(initial=0))
+
+
+def _weighed(result: ContinuousResult, name: Any) -> float:
+    """A scheme of low order cannot find a tiny probability to many digits, so there it counts by its absolute error."""
+    numbers, error = result._estimates[name]
+    return min(error, 1) * math.exp(numbers.rough_logs().max()) if result.ladder.scheme.orders else error
+
+
+def _digits(error: float) -> int:
+    return int(np.clip(-math.log10(min(max(error, 1e-300), 1)), 1, MOST_DIGITS))
+
+
+def _as_given(points: Floats) -> Floats:
+    return points[:, 0].copy() if points.shape[1] == 1 else points.copy()
