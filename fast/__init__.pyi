@@ -7,6 +7,7 @@ from .evolution import evolve
 from .kernel_constants import best_block_bounds, best_minorisation, least_drift_source
 from .mixing import birkhoff_mixing_steps, block_mixing_steps, true_mixing_steps
 from .pareto import pareto_optimal
+from .particle_systems import particles
 from .quasi_stationary import eigenfunction, qsd, qsds, stationary
 from .sensitivities import comparison_sensitivity, equilibrium_sensitivity, rate_changes, rate_sensitivity
 from .singular_values import conditioning, singular_directions
@@ -34,6 +35,7 @@ __all__ = [
     "evolve",
     "least_drift_source",
     "pareto_optimal",
+    "particles",
     "qsd",
     "qsds",
     "rate_changes",

@@ -8,6 +8,7 @@ from .models.domains import Ball, Box, Ellipsoid, Region
 from .models.errors import (
     AccuracyError,
     InputError,
+    Interrupted,
     NoLimitError,
     NoQSDError,
     RangeWarning,
@@ -15,6 +16,7 @@ from .models.errors import (
     SizeError,
     YaglomError,
 )
+from .models.particle_runs import ParticleRun
 from .models.ready import birth_death, killed_walk, sis
 
 __all__ = [
@@ -25,8 +27,10 @@ __all__ = [
     "Diffusion",
     "Ellipsoid",
     "InputError",
+    "Interrupted",
     "NoLimitError",
     "NoQSDError",
+    "ParticleRun",
     "RangeWarning",
     "Region",
     "SeveralQSDsError",

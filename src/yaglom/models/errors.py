@@ -1,5 +1,7 @@
 """Everything that yaglom raises or warns of on purpose."""
 
+from typing import Any
+
 
 class YaglomError(Exception):
     """The base of all yaglom errors."""
@@ -31,3 +33,14 @@ class AccuracyError(YaglomError, ArithmeticError):
 
 class RangeWarning(UserWarning):
     """A float array cannot hold some of its values. The matching `log_` field can."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a simulation. `finished` is the result for the replicas that were complete."""
+
+    def __init__(self, finished: Any, count: int, total: int) -> None:
+        super().__init__(finished, count, total)
+        self.finished = finished
+
+    def __str__(self) -> str:
+        return f"{self.args[1]:,} of {self.args[2]:,} replicas were finished; they are in this exception's `finished`"
