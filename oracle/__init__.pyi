@@ -22,9 +22,12 @@ from .chapter.swarms import swarm_moments
 from .chapter.wasserstein import squared_wasserstein
 from .chapter.weights import drift_weights, spectral_radius, weighted_rate
 from .checks.registry import check, statements
+from .euclidean_gas.step import gas_step
 from .evolution import evolve
 from .judging import judge
+from .particle_systems.law import particle_law
 from .quasi_stationary import eigenfunction, qsd, qsds, stationary
+from .semigroups import semigroup
 
 __all__ = [
     "absorption",
@@ -45,16 +48,19 @@ __all__ = [
     "eigenfunction",
     "equilibrium_sensitivity",
     "evolve",
+    "gas_step",
     "geometric_steps",
     "hairer_mattingly_rate",
     "harris_rate",
     "judge",
     "least_drift_source",
     "pareto_optimal",
+    "particle_law",
     "qsd",
     "qsds",
     "rate_changes",
     "rate_sensitivity",
+    "semigroup",
     "singular_directions",
     "spectral_radius",
     "squared_wasserstein",
