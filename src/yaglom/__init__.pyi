@@ -16,6 +16,8 @@ from .models.errors import (
     SizeError,
     YaglomError,
 )
+from .models.gas import Gas
+from .models.gas_steps import Draws
 from .models.particle_runs import ParticleRun
 from .models.ready import birth_death, killed_walk, sis
 
@@ -25,7 +27,9 @@ __all__ = [
     "Box",
     "Chain",
     "Diffusion",
+    "Draws",
     "Ellipsoid",
+    "Gas",
     "InputError",
     "Interrupted",
     "NoLimitError",

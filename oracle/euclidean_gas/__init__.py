@@ -1,0 +1,1 @@
+"""The Euclidean Gas, stage by stage, in floats. Arrays have a row for each walker."""
