@@ -6,6 +6,7 @@ from typing import Any
 from yaglom.fast.replicas import Job, Progress, run_replicas
 from yaglom.models.chain import Chain
 from yaglom.models.errors import Interrupted
+from yaglom.models.jump_processes import JumpProcess
 from yaglom.models.particle_requests import Request, read_request
 from yaglom.models.particle_runs import ParticleRun
 
@@ -46,6 +47,10 @@ def particles(
 
 
 def _job(request: Request) -> Job:
+    if isinstance(request.model, JumpProcess):
+        from yaglom.fast.jumping.processes import ProcessJob
+
+        return ProcessJob.of(request)
     assert isinstance(request.model, Chain)
     from yaglom.fast.jumping.chains import ChainJob
 

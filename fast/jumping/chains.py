@@ -5,31 +5,35 @@ particle in it uniformly, and an outcome from that state's alias table. None of 
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numba import int64, uint64
 
 from yaglom.fast.arithmetic import inlined
-from yaglom.fast.jumping.shared import RINGS_BETWEEN_POLLS, other_than, uncounted, write_observable, write_tallies
+from yaglom.fast.jumping.rate_classes import Crowd, add_up, move, new_crowd, next_to_ring
+from yaglom.fast.jumping.shared import (
+    NOBODY,
+    RINGS_BETWEEN_POLLS,
+    death_or_birth,
+    uncounted,
+    write_observable,
+    write_tallies,
+)
 from yaglom.fast.jumping.tables import KILL, OTHER_CLASS, Tables, chain_tables
 from yaglom.fast.randomness import (
     Key,
     Stream,
-    below,
     bits,
     exponential,
     high_product,
     replica_stream,
     seed_key,
-    uniform,
 )
 from yaglom.fast.replicas import should_stop
 from yaglom.models.entries import Floats
 from yaglom.models.limits import MAX_PARTICLE_EVENTS, refuse_above
 from yaglom.models.particle_requests import Layout, Records, Request
-
-_NOWHERE = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,19 +65,9 @@ class ChainJob:
         return self.layout.allocate(count)
 
     def run(self, first: int, rows: Records, control: Floats) -> int:
-        class_count = len(self.tables.class_rates)
-        # The slack keeps each thread's hottest memory off the cache lines of another's.
-        work = Work(np.empty(self.n_max + 32, np.uint32), np.empty(class_count + 17, int), np.empty(class_count + 16))
+        crowd = new_crowd(self.n_max, len(self.tables.class_rates))
         plan = self.start, self.values, self.times, self.n_min, self.n_max, self.key
-        return _simulate(self.tables, *plan, first, work, rows, control)
-
-
-class Work(NamedTuple):
-    """Class k is `particles[edges[k]:edges[k + 1]]`, and the classes up to it ring at the rate `cumulative[k]`."""
-
-    particles: Any
-    edges: Any
-    cumulative: Floats
+        return _simulate(self.tables, *plan, first, crowd, rows, control)
 
 
 @uncounted
@@ -86,18 +80,18 @@ def _simulate(
     n_max: int,
     key: Key,
     first: int,
-    work: Work,
+    crowd: Crowd,
     rows: Records,
     control: Floats,
 ) -> int:
     offsets, slots, classes, class_rates = tables
-    particles, edges, cumulative = work
+    particles = crowd.particles
     is_averaging = rows.occupation.shape[2] + rows.averages.shape[2] > 0
     outside, until_poll = len(class_rates), 0
     for replica in range(len(rows.sizes)):
         stream = replica_stream(key, first + replica)
-        size = _place(start, classes, outside, work)
-        total = _add_up(class_rates, work)
+        size = _place(start, classes, outside, crowd)
+        total = add_up(crowd, class_rates, outside)
         resamplings = selections = 0
         for record in range(len(times)):
             began = times[record - 1] if record else 0.0
@@ -118,13 +112,7 @@ def _simulate(
                     break
                 elapsed += wait
                 exposure += wait * share
-                ringing = 0
-                if cumulative[0] < total:
-                    level, stream = uniform(stream)
-                    while cumulative[uint64(ringing)] <= level * total:
-                        ringing += 1
-                place, stream = below(stream, edges[uint64(ringing + 1)] - edges[uint64(ringing)])
-                place += edges[uint64(ringing)]
+                _, place, stream = next_to_ring(crowd, total, stream)
                 old = int64(particles[uint64(place)])
                 new, stream = _outcome(offsets, slots, old, stream)
                 if new >= 0:
@@ -135,25 +123,17 @@ def _simulate(
 
                 if new <= OTHER_CLASS:
                     new = OTHER_CLASS - new
-                elif new == KILL and size == n_min:
-                    resamplings += 1
-                    parent, stream = other_than(stream, size, place)
-                    new = int64(particles[parent])
-                elif new == KILL:
-                    new, size = _NOWHERE, size - 1
-                elif size == n_max:
-                    selections += 1
-                    place, stream = below(stream, size + 1)
-                    if place == size:  # The newborn itself is removed.
-                        continue
-                    old, new = int64(particles[place]), old
                 else:
-                    place, old, new, size = size, _NOWHERE, old, size + 1
-                source = outside if old == _NOWHERE else classes[old]
-                target = outside if new == _NOWHERE else classes[new]
+                    event = death_or_birth(new == KILL, particles, place, size, n_min, n_max, stream)
+                    place, new, resampled, selected, stream = event
+                    old = NOBODY if place == size else int64(particles[place])
+                    size += (old == NOBODY) - (new == NOBODY)
+                    resamplings, selections = resamplings + resampled, selections + selected
+                source = outside if old == NOBODY else classes[old]
+                target = outside if new == NOBODY else classes[new]
                 if source != target:
-                    place = _move(place, source, target, work)
-                    total = _add_up(class_rates, work)
+                    place = move(crowd, place, source, target)
+                    total = add_up(crowd, class_rates, outside)
                     mean_wait, share = 1 / total, 1 / size
                 particles[place] = new
                 if is_averaging:
@@ -165,27 +145,17 @@ def _simulate(
 
 
 @inlined
-def _place(start: Any, classes: Any, class_count: int, work: Work) -> int:
+def _place(start: Any, classes: Any, class_count: int, crowd: Crowd) -> int:
     size = 0
-    work.edges[: class_count + 1] = 0
+    crowd.edges[: class_count + 1] = 0
     for row in range(len(start)):
         state, count = start[row, 0], start[row, 1]
-        work.particles[size : size + count] = state
-        work.edges[classes[state] + 1] += count
+        crowd.particles[size : size + count] = state
+        crowd.edges[classes[state] + 1] += count
         size += count
     for edge in range(class_count):
-        work.edges[edge + 1] += work.edges[edge]
+        crowd.edges[edge + 1] += crowd.edges[edge]
     return size
-
-
-@inlined
-def _add_up(class_rates: Floats, work: Work) -> float:
-    """From the counts each time: a running sum would lose the slow classes to rounding."""
-    total = 0.0
-    for index in range(len(class_rates)):
-        total += class_rates[index] * (work.edges[index + 1] - work.edges[index])
-        work.cumulative[index] = total
-    return total
 
 
 @inlined
@@ -200,24 +170,11 @@ def _outcome(offsets: Any, slots: Any, state: int, stream: Stream) -> tuple[int,
 
 
 @inlined
-def _move(hole: int, source: int, target: int, work: Work) -> int:
-    """Pass a free place from one class to another, across those between, and say where it ends up."""
-    particles, edges, _ = work
-    step = 1 if source < target else -1
-    for edge in range(source + (step > 0), target + (step > 0), step):
-        filler = edges[uint64(edge)] - (step > 0)
-        particles[uint64(hole)] = particles[uint64(filler)]
-        edges[uint64(edge)] -= step
-        hole = filler
-    return hole
-
-
-@inlined
 def _hand_over(occupation: Floats, averages: Floats, values: Floats, old: int, new: int, exposure: float) -> None:
     """A stay counts for the exposure at its end less that at its beginning."""
-    if old != _NOWHERE:
+    if old != NOBODY:
         _credit(occupation, averages, values, old, exposure)
-    if new != _NOWHERE:
+    if new != NOBODY:
         _credit(occupation, averages, values, new, -exposure)
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from yaglom.fast.arithmetic import compiled
-from yaglom.fast.jumping.shared import SLOWEST_CLOCK
+from yaglom.fast.jumping.rate_classes import SLOWEST_CLOCK
 from yaglom.models.chain import Chain
 from yaglom.models.entries import Floats
 from yaglom.models.errors import InputError

@@ -3,6 +3,7 @@ from .analysis.chains import analyze
 from .analysis.convergence import mixing
 from .formats import load, save
 from .models.chain import Chain
+from .models.continuous.kernels import GaussianKernel, Kernel
 from .models.diffusions import Diffusion
 from .models.domains import Ball, Box, Ellipsoid, Region
 from .models.errors import (
@@ -18,6 +19,7 @@ from .models.errors import (
 )
 from .models.gas import Gas
 from .models.gas_steps import Draws
+from .models.jump_processes import JumpProcess
 from .models.particle_runs import ParticleRun
 from .models.ready import birth_death, killed_walk, sis
 
@@ -30,8 +32,11 @@ __all__ = [
     "Draws",
     "Ellipsoid",
     "Gas",
+    "GaussianKernel",
     "InputError",
+    "Kernel",
     "Interrupted",
+    "JumpProcess",
     "NoLimitError",
     "NoQSDError",
     "ParticleRun",

@@ -18,6 +18,8 @@ MAX_PARTICLE_RATE = 1e290
 MAX_PARTICLE_EVENTS = 10**15
 MAX_RECORDED_ENTRIES = 500_000_000
 MAX_THREADS = 4_096
+MAX_JUMP_KINDS = 5_000
+MAX_REACTION_ORDER = 100
 
 
 def refuse_above(limit: float, count: float, what: str) -> None:

@@ -14,6 +14,7 @@ from yaglom.models.entries import Floats
 from yaglom.models.errors import InputError
 from yaglom.models.exact_input import as_array, per_state
 from yaglom.models.fields import Field, spell_point
+from yaglom.models.jump_processes import JumpProcess
 from yaglom.models.labels import Labels
 from yaglom.models.limits import MAX_PARTICLE_COORDINATES, MAX_PARTICLES, MAX_RECORDED_ENTRIES, refuse_above
 from yaglom.models.queries import read_count
@@ -122,7 +123,7 @@ def read_request(
         start = read_counts(model, start, n_min, n_max)
     else:
         refuse_above(MAX_PARTICLE_COORDINATES, n_max * model.dim, "coordinates of particles (n_max times dimension)")
-        start = _read_points(start, model.dim, n_min, n_max, are_whole=kind == "JumpProcess")
+        start = _read_points(model, start, n_min, n_max)
         _require_inside(model, start)
     observables = _read_observables(model, observables)
     request = Request(
@@ -146,9 +147,9 @@ def read_request(
 
 
 def _kind(model: Any) -> str:
-    for kind in (ancestor.__name__ for ancestor in type(model).__mro__):
-        if kind in ("Chain", "JumpProcess", "Diffusion"):
-            return kind
+    for kind in (Chain, JumpProcess, Diffusion):
+        if isinstance(model, kind):
+            return kind.__name__
     raise InputError(f"the model must be a Chain, a JumpProcess or a Diffusion, not {type(model).__name__}")
 
 
@@ -181,9 +182,11 @@ def read_counts(chain: Chain, start: Any, n_min: int, n_max: int) -> Any:
     return counts.astype(np.int64)
 
 
-def _read_points(start: Any, dim: int, n_min: int, n_max: int, are_whole: bool) -> Any:
+def _read_points(model: JumpProcess | Diffusion, start: Any, n_min: int, n_max: int) -> Any:
     """A row for each particle. A single point stands for `n_min` particles there, and takes no memory."""
-    points = read_floats(start, "start")
+    if isinstance(model, JumpProcess) and isinstance(start, Mapping):
+        start = [per_state(start, model.names, "start")]
+    points, dim = read_floats(start, "start"), model.dim
     if dim == 1 and points.ndim < 2:
         points = points.reshape(-1, 1)
     points = np.atleast_2d(points)
@@ -192,7 +195,7 @@ def _read_points(start: Any, dim: int, n_min: int, n_max: int, are_whole: bool) 
             f"start must be one point with {dim} coordinates, or a row of them for each particle, "
             f"not of shape {np.shape(start)}"
         )
-    if are_whole:
+    if isinstance(model, JumpProcess):
         for particle, axis in np.argwhere((points != np.floor(points)) | (np.abs(points) >= 2**53)):
             raise InputError(f"start[{particle}]: {points[particle, axis]:g} is not a whole number below 2^53")
         points = points.astype(np.int64)
@@ -202,11 +205,13 @@ def _read_points(start: Any, dim: int, n_min: int, n_max: int, are_whole: bool) 
     return np.ascontiguousarray(points)
 
 
-def _require_inside(model: Diffusion, points: Any) -> None:
+def _require_inside(model: JumpProcess | Diffusion, points: Any) -> None:
+    region = model.domain if isinstance(model, Diffusion) else model
+    where = f"inside {region!r}" if isinstance(model, Diffusion) else "a state in which a particle is alive"
     distinct = points if points.strides[0] else points[:1]
     for first in range(0, len(distinct), _POINTS_AT_ONCE):
-        for place in first + np.flatnonzero(~model.domain.contains(distinct[first : first + _POINTS_AT_ONCE])):
-            raise InputError(f"start[{place}] = {spell_point(points[place])} is not inside {model.domain!r}")
+        for place in first + np.flatnonzero(~region.contains(distinct[first : first + _POINTS_AT_ONCE])):
+            raise InputError(f"start[{place}] = {spell_point(points[place])} is not {where}")
 
 
 def _require_size(size: int, n_min: int, n_max: int) -> None:
@@ -264,16 +269,16 @@ def _read_observables(model: Any, observables: Any) -> dict[str, Any]:
         return {}
     if not isinstance(observables, Mapping) or not all(isinstance(name, str) for name in observables):
         raise InputError(f"observables must be a mapping from names to functions, not {brief(observables)}")
-    if not isinstance(model, Chain):
-        return {
-            name: Field.read(given, f"observables[{brief(name)}]", model.dim) for name, given in observables.items()
-        }
-    values = {}
-    for name, given in observables.items():
-        place = f"observables[{brief(name)}]"
-        by_state = [given(state) for state in model.states] if callable(given) else given
-        values[name] = read_floats(per_state(by_state, model.states, place), place)
-    return values
+    return {name: _read_observable(model, given, f"observables[{brief(name)}]") for name, given in observables.items()}
+
+
+def _read_observable(model: Any, given: Any, place: str) -> Any:
+    if isinstance(model, Diffusion):
+        return Field.read(given, place, model.dim)
+    if isinstance(model, JumpProcess):
+        return model.field(given, place)
+    by_state = [given(state) for state in model.states] if callable(given) else given
+    return read_floats(per_state(by_state, model.states, place), place)
 
 
 def _read_keep(keep: Any, kind: str, has_observables: bool) -> frozenset[str]:
