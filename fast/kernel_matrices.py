@@ -12,6 +12,7 @@ from yaglom.fast.blocks import Block
 from yaglom.fast.products import Matrix, as_floats, is_wide, narrowest, product
 from yaglom.fast.wide import Wide
 from yaglom.models.chain import Chain
+from yaglom.models.continuous.meshes import as_matrix
 from yaglom.models.entries import Floats
 from yaglom.models.errors import InputError
 from yaglom.models.exact_input import as_array
@@ -26,6 +27,7 @@ summing = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"rea
 
 def read_kernel(given: Any, name: str, keep_absorbing: bool) -> Matrix:
     """A square matrix whose values are still to go through `require_masses`."""
+    given = as_matrix(given)
     if isinstance(given, Chain):
         return _chain_matrix(given, name, keep_absorbing)
     if sparse.issparse(given):

@@ -16,6 +16,7 @@ from yaglom.fast.wide import Scalar, Wide, scalar, scalars
 from yaglom.models import mixing as names
 from yaglom.models.chain import Chain
 from yaglom.models.constants import MixingSteps
+from yaglom.models.continuous.meshes import as_matrix
 from yaglom.models.derived import keeping_every_state
 from yaglom.models.entries import Floats
 from yaglom.models.errors import InputError, NoLimitError
@@ -49,7 +50,8 @@ def true_mixing_steps(Q: Any, epsilon: Any) -> int:
     return Powers(chain, limit=limit).true_steps(float(names.read_tolerance(epsilon)))
 
 
-def _read_kernel(Q: Any) -> Chain:
+def _read_kernel(given: Any) -> Chain:
+    Q = as_matrix(given)
     if isinstance(Q, Chain) and not Q.is_discrete:
         raise InputError("Q must be a chain in discrete time, and this one is in continuous time")
     return Q if isinstance(Q, Chain) else keeping_every_state(Chain.from_probabilities(Q))

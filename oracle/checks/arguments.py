@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from yaglom.models.chain import Chain
+from yaglom.models.continuous.meshes import as_matrix
 from yaglom.models.errors import InputError
 from yaglom.models.limits import refuse_above
 from yaglom.models.rationals import ONE, ZERO, Rational, brief, exact, exact_at, float_rounding
@@ -159,7 +160,11 @@ class Transitions(Probabilities):
         self.keep_absorbing = keep_absorbing
 
     def entries(self, value: Any, name: str, reading: Reading) -> Array:
-        given = super().entries(self._matrix(value, name) if isinstance(value, Chain) else value, name, reading)
+        if (matrix := as_matrix(value)) is not value:
+            reading.notes.append(
+                f"{name}: this is about a discretisation on {len(matrix.live)} points, not the continuum."
+            )
+        given = super().entries(self._matrix(matrix, name) if isinstance(matrix, Chain) else matrix, name, reading)
         refuse_above(MAX_KERNEL_STATES, max(given.shape), f"states in {name}")
         return given
 
@@ -179,7 +184,11 @@ class Rates(Shape):
     """A generator, as a matrix or a continuous `Chain` with all its states. Killing shows as a negative row sum."""
 
     def entries(self, value: Any, name: str, reading: Reading) -> Array:
-        given = super().entries(self._matrix(value, name) if isinstance(value, Chain) else value, name, reading)
+        if (matrix := as_matrix(value)) is not value:
+            reading.notes.append(
+                f"{name}: this is about a discretisation on {len(matrix.live)} points, not the continuum."
+            )
+        given = super().entries(self._matrix(matrix, name) if isinstance(matrix, Chain) else matrix, name, reading)
         refuse_above(MAX_KERNEL_STATES, len(given), f"states in {name}")
         return given
 

@@ -1,13 +1,15 @@
 """The main job: everything about how a chain dies, from the fast path, certified by the oracle."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from yaglom.analysis import convergence
-from yaglom.analysis.effort import is_small, oracle_seconds
+from yaglom.analysis.effort import MOST_SECONDS, is_small, oracle_seconds, reason_not_to_certify
 from yaglom.analysis.reports import Report
 from yaglom.models.chain import Chain
+from yaglom.models.continuous.meshes import Continuum
 from yaglom.models.dominance import no_qsd
 from yaglom.models.errors import AccuracyError, InputError, NoLimitError, NoQSDError, SizeError
 from yaglom.models.limits import MAX_CERTIFIED_MIXING_STATES, MAX_MIXING_STATES, MAX_RESULT_ENTRIES
@@ -16,14 +18,12 @@ from yaglom.models.queries import read_chain, read_digits, read_start
 
 DEFAULT_DIGITS = 20
 MOST_QSDS = 1_000
-_SECONDS_UNASKED = 5
-_MOST_SECONDS = 7_200
 
 Progress = Callable[[str], None]
 
 
 def analyze(
-    chain: Chain,
+    chain: Chain | Continuum,
     start: Any = None,
     *,
     digits: int | None = None,
@@ -32,17 +32,23 @@ def analyze(
     tolerance: Any = None,
     V: Any = None,
     progress: Progress = lambda stage: None,
-) -> Report:
+) -> Any:
     """QSDs, lifetimes, absorption and mixing bounds, and with `start` the limit and absorption from there.
 
     By default the results are certified if that takes a few seconds, or if floats cannot give them. `digits` or
     `certify=True` asks for it whatever it takes, and `certify=False` leaves it out. Mixing bounds are found for up to
     100 live states, or if `mixing`, a `tolerance` or a Lyapunov function `V` is given. `progress` is told each stage.
+
+    A chain gives a `Report`. A continuous model gives a `ContinuousReport`, in which only the finest matrix is certified.
     """
-    read_chain(chain)
+    if digits is not None and certify is False:
+        raise InputError("digits come from the certificate, so they cannot be asked for without it")
     if mixing is None and (tolerance is not None or V is not None):
         mixing = True
     limit = read_tolerance(convergence.DEFAULT_TOLERANCE if tolerance is None else tolerance)
+    if isinstance(chain, Continuum):
+        return _continuous(chain, start, digits, certify, mixing, limit, V, progress)
+    read_chain(chain)
     if mixing:
         # Refuse before the long solve, and not after it.
         convergence.read_request(chain, V)
@@ -62,11 +68,34 @@ def analyze(
     return replace(report, mixing=found)
 
 
+def _continuous(
+    model: Continuum,
+    start: Any,
+    digits: int | None,
+    certify: bool | None,
+    mixing: bool | None,
+    limit: Any,
+    V: Any,
+    progress: Progress,
+) -> Any:
+    from yaglom.analysis import continua
+
+    if start is not None and not hasattr(start, "cdf"):
+        model.read_points(start, "start")
+    found = convergence.mixing(model, limit, V=V, certify=certify) if mixing else None
+    wanted = DEFAULT_DIGITS if digits is None else read_digits(digits)
+    report = continua.solve(model, start, wanted, True if digits else certify, progress)
+    is_small = report.qsd is not None and len(report.qsd.points) <= convergence.MOST_STATES_UNASKED
+    if mixing is None and is_small and model.time == "discrete":
+        progress("finding mixing bounds")
+        with suppress(AccuracyError):
+            found = convergence.mixing(model, limit, certify=False if certify is False else None)
+    return replace(report, mixing=found)
+
+
 def _solve(chain: Chain, start: Any, digits: int | None, certify: bool | None, progress: Progress) -> Report:
     if start is not None:
         read_start(chain, start)
-    if digits is not None and certify is False:
-        raise InputError("digits come from the certificate, so they cannot be asked for without it")
     wanted = DEFAULT_DIGITS if digits is None else read_digits(digits)
 
     def certified(proposal: Report | None, *notes: str) -> Report:
@@ -84,7 +113,7 @@ def _solve(chain: Chain, start: Any, digits: int | None, certify: bool | None, p
     try:
         proposal = _gather(fast, chain, start, {}, None)
     except AccuracyError:
-        if certify is False or oracle_seconds(chain, wanted, [], None) > _MOST_SECONDS:
+        if certify is False or oracle_seconds(chain, wanted, [], None) > MOST_SECONDS:
             raise
         return certified(
             None, "Floats do not determine this chain's QSD, so the oracle computed it from the exact input."
@@ -92,19 +121,8 @@ def _solve(chain: Chain, start: Any, digits: int | None, certify: bool | None, p
     if certify is False:
         return proposal
     seconds = oracle_seconds(chain, wanted, proposal.qsds, proposal.absorption)
-    is_asked = bool(certify or digits)
-    if seconds > _MOST_SECONDS and is_asked:
-        raise SizeError(
-            f"certifying would take very roughly {_duration(seconds)}, past the limit of {_duration(_MOST_SECONDS)}"
-        )
-    if is_asked or seconds <= _SECONDS_UNASKED:
-        return certified(proposal)
-    advice = (
-        "This chain is past the oracle's limit, so it cannot be certified."
-        if seconds > _MOST_SECONDS
-        else f"To certify, which would take very roughly {_duration(seconds)}, give --certify (certify=True)."
-    )
-    return replace(proposal, notes=(*proposal.notes, advice))
+    advice = reason_not_to_certify(seconds, bool(certify or digits), "This chain")
+    return replace(proposal, notes=(*proposal.notes, advice)) if advice else certified(proposal)
 
 
 def _gather(solver: Any, chain: Chain, start: Any, options: dict[str, int], proposal: Report | None) -> Report:
@@ -142,13 +160,3 @@ def _gather(solver: Any, chain: Chain, start: Any, options: dict[str, int], prop
 def _sentence(error: Exception) -> str:
     text = str(error).partition("; the QSDs")[0]
     return f"{text[0].upper()}{text[1:]}."
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{float(f'{seconds:.1g}'):.0f} seconds"
-    return (
-        f"{float(f'{seconds / 60:.1g}'):.0f} minutes"
-        if seconds < 6000
-        else f"{float(f'{seconds / 3600:.1g}'):,.0f} hours"
-    )

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from yaglom.models import mixing as names
 from yaglom.models.chain import Chain
+from yaglom.models.continuous.meshes import Continuum
 from yaglom.models.derived import require_no_branching
 from yaglom.models.entries import Floats
 from yaglom.models.errors import InputError, NoQSDError, SeveralQSDsError
@@ -22,7 +24,7 @@ _MOST_WORK_UNASKED = 3e8
 
 
 def mixing(
-    chain: Chain,
+    chain: Chain | Continuum,
     tolerance: Any = DEFAULT_TOLERANCE,
     *,
     V: Any = None,
@@ -33,7 +35,10 @@ def mixing(
 
     `V` is a Lyapunov function over the live states, or a mapping from labels; without it one is proposed. `m` fixes the
     block length, which is otherwise searched for. By default the result is certified if that takes seconds.
+    For a continuous kernel the result is that of a matrix, with an estimate of how far the continuum's steps are from it.
     """
+    if isinstance(chain, Continuum):
+        return _on_two_meshes(chain, tolerance, V, m, certify)
     given = read_request(chain, V)
     distance, length = read_tolerance(tolerance), None if m is None else read_count(m, "m")
     if length and not chain.is_discrete:
@@ -45,6 +50,21 @@ def mixing(
     if certify is None and len(chain.live) <= MOST_STATES_UNASKED:
         certify = isinstance(limit, str) or _certifying_work(chain, limit, proposal) <= _MOST_WORK_UNASKED
     return _certified(chain, proposal) if certify else proposal
+
+
+def _on_two_meshes(model: Continuum, tolerance: Any, V: Any, m: int | None, certify: bool | None) -> Mixing:
+    def on(chain: Chain, certify: bool | None) -> Mixing:
+        return mixing(chain, tolerance, m=m, certify=certify)
+
+    if V is not None:
+        raise InputError("V goes by state, so it needs a chain; give the .chain of a result")
+    coarse, fine = islice(model.matrices(), 2)
+    refuse_above(MAX_MIXING_STATES, len(fine.live), "points for mixing bounds")
+    found, before = on(fine, certify), on(coarse, False)
+    counts = [(found.true_steps, before.true_steps)]
+    counts += [(bound.steps, before.bounds[name].steps) for name, bound in found.bounds.items()]
+    changes = [abs(new - old) / max(new, old) if new and old else float(new != old) for new, old in counts]
+    return replace(found, points=len(fine.live), change_with_mesh=max(changes))
 
 
 def read_request(chain: Chain, V: Any) -> Floats | None:

@@ -3,7 +3,11 @@
 import numpy as np
 
 from yaglom.models.chain import Chain
+from yaglom.models.errors import SizeError
 from yaglom.models.results import QSD, Absorption
+
+MOST_SECONDS = 7_200
+_SECONDS_UNASKED = 5
 
 
 def transition_count(chain: Chain) -> int:
@@ -30,3 +34,26 @@ def oracle_seconds(chain: Chain, digits: int, qsds: list[QSD], absorption: Absor
     lost_digits = np.max(logs, initial=0.0, where=np.isfinite(logs)) / np.log(10)
     rounds = 1 + np.log2(1 + lost_digits / (digits + 10))
     return float(microseconds * 1e-6 * (rounds + ((digits + 2 * lost_digits) / 500) ** 1.4))
+
+
+def reason_not_to_certify(seconds: float, is_asked: bool, what: str) -> str | None:
+    """None if the oracle should run, and otherwise a note on why it does not."""
+    if seconds > MOST_SECONDS and is_asked:
+        raise SizeError(
+            f"certifying would take very roughly {_duration(seconds)}, past the limit of {_duration(MOST_SECONDS)}"
+        )
+    if is_asked or seconds <= _SECONDS_UNASKED:
+        return None
+    if seconds > MOST_SECONDS:
+        return f"{what} is past the oracle's limit, so it cannot be certified."
+    return f"To certify, which would take very roughly {_duration(seconds)}, give --certify (certify=True)."
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{float(f'{seconds:.1g}'):.0f} seconds"
+    return (
+        f"{float(f'{seconds / 60:.1g}'):.0f} minutes"
+        if seconds < 6000
+        else f"{float(f'{seconds / 3600:.1g}'):,.0f} hours"
+    )

@@ -33,6 +33,16 @@ class _SelfShowing(Figure):
         return stream.getvalue()
 
 
+def panels(count: int) -> tuple[Figure, list[Axes]]:
+    """A figure with up to four panels, in the style of every report."""
+    rows, columns = (2, 2) if count == 4 else (1, count)
+    figure = _SelfShowing(figsize=(4.4 * columns, 3.6 * rows), layout="constrained")
+    found = list(figure.subplots(rows, columns, squeeze=False).flat)
+    for axes in found:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, found
+
+
 def draw(report: "Report") -> Figure:
     """The slowest laws, again on a log scale if they span many orders, and survival from them and from the start."""
     laws = {
@@ -42,10 +52,7 @@ def draw(report: "Report") -> Figure:
     needs_logs = any(logs[np.isfinite(logs)].min() < math.log(1e-8) for logs in laws.values())
     mixes = bool(report.mixing and report.mixing.true_steps)
     horizon = _horizon(report)
-    panels = 1 + needs_logs + mixes + bool(horizon)
-    rows, columns = (2, 2) if panels == 4 else (1, panels)
-    figure = _SelfShowing(figsize=(4.4 * columns, 3.6 * rows), layout="constrained")
-    first, *middle = panel_axes = list(figure.subplots(rows, columns, squeeze=False).flat)
+    figure, (first, *middle) = panels(1 + needs_logs + mixes + bool(horizon))
     if report.mixing and mixes:
         draw_mixing(middle.pop(), report.mixing)
     if horizon:
@@ -62,8 +69,6 @@ def draw(report: "Report") -> Figure:
             axes, states, {name: logs / math.log(10) for name, logs in laws.items()}, "log₁₀ probability", bars=False
         )
         axes.set(title="The same, on a log scale")
-    for axes in panel_axes:
-        axes.spines[["top", "right"]].set_visible(False)
     return figure
 
 

@@ -1,12 +1,11 @@
 """What `analyze` found, as text, HTML, JSON or a table by state."""
 
-import html
-import textwrap
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
+from yaglom.analysis.sections import Section, Sectioned
 from yaglom.models.chain import Chain
-from yaglom.models.display import Table, printable, state_table, table_html, table_text
+from yaglom.models.display import Table, state_table
 from yaglom.models.mixing import Mixing
 from yaglom.models.numbers import Enclosed, Numbers
 from yaglom.models.results import FAST_DIGITS, FAST_TOLERANCE, QSD, Absorption
@@ -17,13 +16,8 @@ _MOST_ENDINGS_SHOWN = 4
 _FAST_FILE_DIGITS = 13
 
 
-class Section(NamedTuple):
-    title: str
-    parts: list[str | Table]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Report:
+class Report(Sectioned):
     """`qsds` are the extreme QSDs, slowest first. `limit` and `from_start` belong to `start`.
 
     `certified_digits` is None if the numbers come from the fast path alone. What does not exist is None, with a note.
@@ -190,26 +184,6 @@ class Report:
             return f"Certified: every number is enclosed to {self.certified_digits} digits, for the chain as read.{but}"
         return (
             f"Not certified: floating point, with an estimated relative error under {FAST_TOLERANCE:g} in every number."
-        )
-
-    def __repr__(self) -> str:
-        blocks = []
-        for title, parts in self.sections():
-            lines = [
-                line
-                for part in parts
-                for line in (table_text(part) if isinstance(part, Table) else textwrap.wrap(printable(part), 100))
-            ]
-            blocks.append("\n  ".join([printable(title), *lines]))
-        return "\n\n".join(blocks)
-
-    def _repr_html_(self) -> str:
-        def markup(part: str | Table) -> str:
-            return table_html(part) if isinstance(part, Table) else f"<div>{html.escape(part)}</div>"
-
-        return "".join(
-            f"<div style='margin-bottom:.8em'><b>{html.escape(title)}</b>{''.join(map(markup, parts))}</div>"
-            for title, parts in self.sections()
         )
 
 

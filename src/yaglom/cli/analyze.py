@@ -1,23 +1,22 @@
 """The command `analyze`."""
 
 import json
-import os
 from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
+from yaglom.cli.outputs import check_outputs, write_plot
 from yaglom.cli.progress import progress
-from yaglom.models.errors import InputError
 
 if TYPE_CHECKING:
     from yaglom.models.chain import Chain
 
-_PLOT_FORMATS = ("png", "svg", "pdf")
-
 
 @click.command("analyze")
 @click.argument("file")
-@click.option("--start", metavar="STATE", help="Also give the limit, the mean time and the endings from this state.")
+@click.option(
+    "--start", metavar="STATE", help="Also give the limit, the mean time and the endings from this state or point."
+)
 @click.option("--digits", type=int, metavar="D", help="Certify D significant digits, however long that takes.")
 @click.option(
     "--certify/--no-certify", default=None, help="Always or never certify. By default, if it takes a few seconds."
@@ -52,13 +51,14 @@ def analyze_command(
     columns: bool,
     rows: Literal["rescale", "killed"] | None,
 ) -> None:
-    """Find the QSDs, lifetimes, absorption and mixing bounds of the chain in FILE.
+    """Find the QSDs, lifetimes, absorption and mixing bounds of the chain or model in FILE.
 
-    FILE is a yaglom chain (.json), a table (.csv, .tsv), Matrix Market (.mtx), PRISM (.tra) or NumPy (.npy, .npz).
+    FILE is a yaglom chain or model (.json), a table (.csv, .tsv), Matrix Market (.mtx), PRISM (.tra) or
+    NumPy (.npy, .npz).
     """
     if continuous and discrete:
         raise click.UsageError("give --continuous or --discrete, not both")
-    _check_outputs(file, csv_path, plot_path)
+    check_outputs(file, csv=csv_path, plot=plot_path)
     with progress("reading the file") as stage:
         from yaglom.analysis.chains import analyze
         from yaglom.formats import load
@@ -68,7 +68,7 @@ def analyze_command(
         chain = load(file, time=time, columns=columns, rows=rows)
         report = analyze(
             chain,
-            _state_named(chain, start),
+            state_named(chain, start) if hasattr(chain, "states") else point_named(start),
             digits=digits,
             certify=certify,
             mixing=mixing,
@@ -85,34 +85,20 @@ def analyze_command(
             table = report.by_state()
             write_csv(csv_path, table, zip(*table.values(), strict=True))
         if plot_path is not None:
-            from yaglom.formats.output import atomic_write
-
-            figure = report.plot()
-            with atomic_write(plot_path, "wb") as stream:
-                figure.savefig(stream, format=_suffix(plot_path), dpi=130)
+            write_plot(report.plot(), plot_path)
 
 
-def _suffix(path: str) -> str:
-    return os.path.splitext(path)[1][1:].lower()
+def point_named(text: str | None) -> list[float] | None:
+    """Coordinates between commas or spaces, with or without brackets."""
+    from yaglom.models.expressions import read_float
+
+    if text is None:
+        return None
+    bare = text.strip()[1:-1] if text.strip()[:1] + text.strip()[-1:] in ("()", "[]") else text
+    return [read_float(part, "--start") for part in bare.split("," if "," in bare else None)]
 
 
-def _check_outputs(file: str, csv_path: str | None, plot_path: str | None) -> None:
-    """Refuse before the work what would fail, or destroy the input, after it."""
-    if plot_path is not None and _suffix(plot_path) not in _PLOT_FORMATS:
-        raise InputError(f"--plot {plot_path}: the name must end in .png, .svg or .pdf")
-    taken = {os.path.realpath(file): "the input file"}
-    for option, path in (("--csv", csv_path), ("--plot", plot_path)):
-        if path is None:
-            continue
-        target = os.path.realpath(path)
-        if target in taken:
-            raise InputError(f"{option} {path} would overwrite {taken[target]}")
-        if os.path.isdir(target) or not (os.path.exists(path) or os.path.isdir(os.path.dirname(target))):
-            raise InputError(f"{option} {path}: {'this is a folder' if os.path.isdir(target) else 'no such folder'}")
-        taken[target] = f"the file of {option}"
-
-
-def _state_named(chain: "Chain", name: str | None) -> Any:
+def state_named(chain: "Chain", name: str | None) -> Any:
     """The label that is spelled `name`. Spaces and brackets are free in a tuple."""
     if name is None or chain.states.find(name) is not None:
         return name

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from yaglom.formats.json_text import decode_json
+from yaglom.formats.json_text import require_format
 from yaglom.formats.options import COLUMNS_FLAG, Options
 from yaglom.formats.printed import first_repeat, read_values
 from yaglom.formats.row_rules import FULL_SUM, RowSums, without_defects
@@ -50,11 +50,11 @@ def chain_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(ChainFile)}
 
 
-def read_chain_json(text: str, options: Options) -> Chain:
+def read_chain_json(decoded: Any, options: Options) -> Chain:
     if options.columns:
         raise InputError(f"a {FORMAT} file says where each transition starts; leave out {COLUMNS_FLAG}")
     options.refuse_rescaling(f"a {FORMAT} file")
-    chain = chain_from_object(decode_json(text))
+    chain = chain_from_object(decoded)
     options.require_time(chain.time)
     return chain
 
@@ -119,13 +119,7 @@ def chain_json_pieces(chain: Chain) -> Iterator[bytes]:
 
 
 def _validated(decoded: Any) -> ChainFile:
-    if not isinstance(decoded, dict) or "format" not in decoded:
-        raise InputError(f'expected a JSON object with "format": "{FORMAT}"')
-    # The version comes first: a later one may well have keys that this one lacks.
-    if (found := decoded["format"]) != FORMAT:
-        later = isinstance(found, str) and found.startswith("yaglom-chain/")
-        advice = "; a newer yaglom may read it" if later else ""
-        raise InputError(f"format: this version of yaglom reads {FORMAT!r}, not {brief(found)}{advice}")
+    require_format(decoded, FORMAT)
     if unknown := [key for key in decoded if key not in ChainFile.__struct_fields__]:
         raise InputError(f"unknown {listed('key', unknown)}; the keys are {', '.join(ChainFile.__struct_fields__)}")
     try:

@@ -33,3 +33,13 @@ def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(members) < len(pairs):
         raise InputError(f"the key {brief(Counter(key for key, _ in pairs).most_common(1)[0][0])} appears twice")
     return members
+
+
+def require_format(decoded: Any, expected: str) -> None:
+    """The version is checked before the keys, because a later one may well have keys that this one lacks."""
+    if not isinstance(decoded, dict) or "format" not in decoded:
+        raise InputError(f'expected a JSON object with "format": "{expected}"')
+    if (found := decoded["format"]) != expected:
+        later = isinstance(found, str) and found.startswith(expected.partition("/")[0] + "/")
+        advice = "; a newer yaglom may read it" if later else ""
+        raise InputError(f"format: this version of yaglom reads {expected!r}, not {brief(found)}{advice}")

@@ -43,7 +43,8 @@ class Mixing(Displayed):
     """The steps that bring the law given survival within `tolerance` of the QSD, in total variation, from any start.
 
     In continuous time a step lasts `h`. `true_steps` is the least such number, or None with the reason in `no_limit`.
-    `curve` holds step counts and the worst distance at each, in floats.
+    `curve` holds step counts and the worst distance at each, in floats. For a continuous kernel all this is about a
+    matrix on so many `points`, and `change_with_mesh` is the largest relative change in a count from a coarser one.
     """
 
     tolerance: Rational
@@ -53,6 +54,8 @@ class Mixing(Displayed):
     no_limit: str | None
     is_certified: bool
     curve: tuple[list[int], list[float]]
+    points: int | None = None
+    change_with_mesh: float | None = None
 
     def to_json(self) -> dict[str, Any]:
         def counts(steps: int | None) -> dict[str, Any]:
@@ -72,6 +75,7 @@ class Mixing(Displayed):
             "h": self.h and _decimal(self.h),
             "true": {**counts(self.true_steps), "fails": self.no_limit},
             "bounds": {name: bound_json(bound) for name, bound in self.bounds.items()},
+            **({"points": self.points, "change_with_mesh": f"{self.change_with_mesh:.1e}"} if self.points else {}),
         }
 
     @property
@@ -103,6 +107,11 @@ class Mixing(Displayed):
         parts += [f"Not applicable ({', '.join(names)}): {reason}." for reason, names in reasons.items()]
         if rows and self.h is not None:
             parts.append(f"Times are multiples of {approximately(self.h)}.")
+        if self.points:
+            parts.append(
+                f"These hold for a matrix on {self.points} points, and only estimate the continuum's. "
+                f"From a coarser mesh they moved by {self.change_with_mesh:.1%} at most."
+            )
         return parts + ["These are estimates in floating point, and are not certified; see --certify."] * (
             bool(rows) and not self.is_certified
         )

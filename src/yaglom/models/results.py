@@ -82,9 +82,7 @@ class QSD(Law):
 
     decay_rate = value_field("decay_rate", "−log(`survival`): per step or per unit time. Negative if branching wins.")
     survival = value_field("survival", "The probability of surviving one step, or one unit of time, from the QSD.")
-    mean_lifetime = value_field(
-        "mean_lifetime", "The mean time to die from the QSD. Infinite if the mass does not decay."
-    )
+    mean_lifetime = value_field("mean_lifetime", "The mean time to die from the QSD. Infinite if nothing dies out.")
     log_mean_lifetime = log_field("mean_lifetime")
 
     @property
@@ -132,9 +130,7 @@ class Evolution(Law):
     time: Any
 
     survival = value_field("survival", "The probability of being alive. With branching, the expected mass.")
-    extinction = value_field(
-        "extinction", "The probability of being dead, which is accurate even where survival is near 1."
-    )
+    extinction = value_field("extinction", "The probability of being dead, accurate even where survival is near 1.")
     log_survival = log_field("survival")
     log_extinction = log_field("extinction")
 

@@ -21,7 +21,8 @@ class Scheme:
     """How answers converge. Their error is a sum of the powers `orders` of the width, which extrapolation removes.
 
     What is left shrinks by at most `gain` from one mesh to the next, so a smaller change than that is put down to luck.
-    `tolerance` is the default for single numbers, and functions may have `slack` times that error.
+    `tolerance` is the default for single numbers, and functions may have `slack` times that error. A density
+    with jumps converges too slowly for that, so unless `holds_density` is set its error is only reported.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Scheme:
     gain: float = np.inf
     slack: float = 1.0
     safety: float = 3.0
+    holds_density: bool = True
 
     @property
     def least_meshes(self) -> int:

@@ -107,6 +107,12 @@ class Continuum(ABC):
     def branches(self) -> bool:
         return False
 
+    def matrices(self) -> Iterator[Chain]:
+        """Finer and finer chains for bounds that hold from every start."""
+        if self.time != "discrete":
+            raise InputError("block bounds are for kernels; for a diffusion's matrix, give the .chain of a result")
+        return (mesh.with_starts(mesh.probes[[0, -1]]) for mesh in self.meshes(np.empty((0, self.dim))))
+
     def read_points(self, given: Any, name: str, *, must_hold: bool = True) -> tuple[Floats, tuple[int, ...]]:
         """Rows of coordinates, and the shape that an answer for them has."""
         try:
@@ -121,6 +127,11 @@ class Continuum(ABC):
         for point in points[~self.holds(points)][:1] if must_hold else ():
             raise InputError(f"{name}: {spell_point(point)} is outside {self!r}")
         return points, array.shape[: -1 if self.dim > 1 else None]
+
+
+def as_matrix(given: Any) -> Any:
+    """A continuous kernel's first discretisation. Anything else stays as it is."""
+    return next(given.matrices()) if isinstance(given, Continuum) else given
 
 
 def read_tolerance(tolerance: Any) -> float | None:

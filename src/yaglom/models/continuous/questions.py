@@ -195,9 +195,8 @@ class _Flow:
     def __init__(self, solve: Solver, mesh: Mesh, start: Measure, times: list[Any]) -> None:
         self.mesh, size = mesh, len(mesh.points)
         entered = mesh.place(start)
-        self.log_lost = log_sum(
-            mesh.carry(start.points, np.where(np.arange(len(entered)) < size, -np.inf, 0)), start[1]
-        )
+        is_dead = np.arange(len(entered)) >= size
+        self.log_lost = log_sum(mesh.carry(start.points, np.where(is_dead, 0, -np.inf)), start.weights)
         signs = [sign for sign in (1, -1) if (sign * entered[:size] > 0).any()]
         if not signs:
             raise NoQSDError("start: nobody survives the first step, or too few for floats to hold")

@@ -118,6 +118,10 @@ class ContinuousLaw(ContinuousResult):
         peak = values.max(initial=0, where=finite)
         return float(errors.max(initial=0, where=finite) / peak) if peak else 0.0
 
+    @property
+    def _held_density_error(self) -> float:
+        return self.density_error if self.ladder.scheme.holds_density else 0.0
+
     def cdf(self, x: Any) -> Any:
         """In one dimension, the probability of being at or under x."""
         (points, shape), before = self.ladder.model.read_points(x, "x", must_hold=False), self._read("before")
@@ -184,7 +188,7 @@ class ContinuousQSD(ContinuousLaw):
     def judge(self) -> Errors:
         rate, error = abs(float(self.decay_rate)), self._estimates["decay_rate"][1]
         scale = self.ladder.finest.mesh.rate_scale
-        return Errors(error * (rate / scale if rate < scale else 1), self.density_error)
+        return Errors(error * (rate / scale if rate < scale else 1), self._held_density_error)
 
     def _tables(self) -> list[Table]:
         names = ["decay_rate", "mean_lifetime"] + ["survival"] * (self.ladder.model.time == "discrete")
@@ -219,10 +223,8 @@ class ContinuousEvolution(ContinuousLaw):
 
     def judge(self) -> Errors:
         has_law = all("before" in rung.found for rung in self.ladder.rungs)
-        errors = [
-            _weighed(self, name) if name == "extinction" else self._estimates[name][1] for name in self._estimates
-        ]
-        return Errors(max(errors), self.density_error if has_law else 0.0)
+        errors = [_weighed(self, "extinction")] if "extinction" in self._estimates else []
+        return Errors(max([self._estimates["survival"][1], *errors]), self._held_density_error if has_law else 0.0)
 
     def _tables(self) -> list[Table]:
         times = map(str, self.time if isinstance(self.time, list) else [self.time])
@@ -269,17 +271,19 @@ class ContinuousFunction(ContinuousResult):
         worst = max([self._estimates[first][1], *(_weighed(self, name) for name in others)])
         return Errors(worst) if self.has_start else Errors(0.0, worst)
 
-    def _columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, Any]:
         return {name: name for name in self._estimates}
 
-    def _tables(self) -> list[Table]:
-        columns = {title: self.texts(name) for title, name in self._columns().items()}
+    def tables(self) -> list[Table]:
+        columns = {title: self.texts(name) for title, name in self.columns().items()}
         if self.has_start:
             return [Table([], [[title, texts[0]] for title, texts in columns.items()])]
         points = self._places[0]
         shown = np.linspace(0, len(points) - 1, len(points) if len(points) <= MOST_ROWS else 5).astype(int)
         rows = [[spell_point(points[row]), *(texts[row] for texts in columns.values())] for row in shown]
         return [Table(["point", *columns], rows)]
+
+    _tables = tables
 
 
 class ContinuousEigenfunction(ContinuousFunction):
@@ -306,7 +310,7 @@ class ContinuousAbsorption(ContinuousFunction):
         """The logarithms of `probability`."""
         return {name: self.quantity(name).logs() for name in self.matrix.absorbing_states}
 
-    def _columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, Any]:
         endings = {f"ends at {name}": name for name in self.matrix.absorbing_states}
         endings |= {"killed": "killed"} if self.quantity("killed").any() else {}
         return {"mean_time": "mean_time", **(endings if len(endings) > 1 else {})}

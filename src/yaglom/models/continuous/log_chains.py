@@ -1,0 +1,63 @@
+"""A chain from the logarithms of its probabilities, which may be under the range of floats."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+from scipy import sparse
+
+from yaglom.models.chain import Chain, States
+from yaglom.models.entries import FloatEntries, Floats, Row
+from yaglom.models.rationals import ZERO
+from yaglom.models.scaled import Scaled
+
+LEAST_FLOAT_LOG = -690.0
+# A logarithm is a float too, and past this it holds under ten digits of its number.
+LEAST_LOG = -1e5
+
+
+def chain_from_logs(logs: Floats, states: States, least: float = LEAST_FLOAT_LOG) -> Chain:
+    """A row for each live state, and a column for each state and then for killing. Entries under `least` are dropped.
+
+    Each row is divided by its sum, which keeps the relative accuracy of every entry. The other states are absorbing.
+    """
+    live, size = len(logs), logs.shape[1] - 1
+    matrix, kill = np.eye(size), np.zeros(size)
+    rows = np.exp(logs, out=np.zeros_like(logs), where=logs >= LEAST_FLOAT_LOG)
+    totals = rows.sum(axis=1, keepdims=True)
+    np.divide(rows[:, :-1], totals, out=matrix[:live])
+    kill[:live] = rows[:, -1] / totals[:, 0]
+    chain = Chain.from_probabilities(matrix, kill, states=states)
+    if least >= LEAST_FLOAT_LOG:
+        return chain
+
+    full = np.full((size, size + 1), -np.inf)
+    full[:live] = np.where(logs >= least, logs - np.log(totals), -np.inf)
+    full[range(live, size), range(live, size)] = 0
+    stay, killing = Scaled.from_logs(full.diagonal().copy()), Scaled.from_logs(full[:, -1])
+    np.fill_diagonal(full, -np.inf)
+    sources, targets = map(np.ascontiguousarray, np.nonzero(full[:, :-1] > -np.inf))
+    jumps, counts = Scaled.from_logs(full[sources, targets]), np.bincount(sources, minlength=size)
+    entries = _ScaledEntries(
+        **{field.name: getattr(chain.entries, field.name) for field in fields(FloatEntries)}
+        | {
+            "jumps": sparse.csr_array((jumps.mantissa, targets, np.append(0, counts.cumsum())), shape=(size, size)),
+            "jump_exponents": jumps.exponent.astype(np.int64),
+            "stay": replace(stay, exponent=stay.exponent.astype(np.int64)),
+            "kill": replace(killing, exponent=killing.exponent.astype(np.int64)),
+            "moves": counts > 0,
+            "jump_sums": None,
+        }
+    )
+    return replace(chain, entries=entries, absorbing=~(entries.moves | killing.nonzero))
+
+
+@dataclass(eq=False)
+class _ScaledEntries(FloatEntries):
+    """Rows of probabilities with exponents of their own, which are divided by their sums."""
+
+    def row(self, state: int) -> Row:
+        (found,) = self.jumps_from(np.array([state]))
+        jumps = dict(zip(found.targets.tolist(), found.values.rationals(), strict=True))
+        (stay,), (kill,) = self.stay[state].rationals(), self.kill[state].rationals()
+        mass = sum(jumps.values(), stay + kill)
+        return Row({target: value / mass for target, value in jumps.items()}, stay / mass, kill / mass, ZERO)

@@ -1,0 +1,167 @@
+"""Cutting an interval into panels on which Gauss–Legendre quadrature resolves a kernel."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from yaglom.models.continuous.steps import TINY, Step
+from yaglom.models.entries import Floats, Mask
+from yaglom.models.errors import InputError
+from yaglom.models.fields import Field
+
+MOST_PANELS = 256
+# Meshes use more nodes than are tried here, so they do far better than this.
+_TRIAL_ORDER, _TRIAL_ERROR = 12, 1e-9
+_KINK_ERROR = 1e-12
+# An infinite end is cut off where a step passes it with less than this probability.
+_FAR_TAIL = 1e-20
+# Starts are tried off the middle of a panel, where a feature of the law cannot keep meeting an edge.
+_OFF_CENTRE = 0.381966
+
+
+@functools.cache
+def _gauss(order: int) -> tuple[Floats, Floats]:
+    nodes, weights = special.roots_legendre(order)
+    return (nodes + 1) / 2, weights / 2
+
+
+@functools.cache
+def _gauss_less_lobatto() -> tuple[Floats, Floats]:
+    """A rule that gives 0 on polynomials. It has nodes at the ends and the middle, so no jump can hide from it."""
+    inner = special.roots_jacobi(_TRIAL_ORDER - 1, 1, 1)[0]
+    nodes = np.concatenate([[-1], inner, [1]])
+    weights = 1 / (_TRIAL_ORDER * (_TRIAL_ORDER + 1) * special.eval_legendre(_TRIAL_ORDER, nodes) ** 2)
+    gauss_nodes, gauss_weights = _gauss(_TRIAL_ORDER)
+    return np.append(gauss_nodes, ((nodes + 1) / 2).clip(1e-13, 1 - 1e-13)), np.append(gauss_weights, -weights)
+
+
+def quadrature(edges: Floats, order: int) -> tuple[Floats, Floats]:
+    """Nodes and weights, panel by panel."""
+    (nodes, weights), widths = _gauss(order), np.diff(edges)[:, None]
+    return (edges[:-1, None] + widths * nodes).ravel(), (widths * weights).ravel()
+
+
+def halved(edges: Floats, chosen: Mask | slice = slice(None)) -> Floats:
+    return np.union1d(edges, ((edges[:-1] + edges[1:]) / 2)[chosen])
+
+
+def smooth_panels(step: Step, kill: Field, window: Floats) -> Floats | None:
+    """Edges between which the density is smooth in both arguments, or None if it has a kink or jump that moves."""
+    edges = _split_while(lambda edges: misses_mass(step, _trial_starts(edges), edges), window)
+    if edges is None:
+        return None
+    ends = halved(edges)
+
+    def functions(x: Floats) -> Floats:
+        # Tiny tails decide a long lifetime, so their logarithms must be smooth too.
+        rare = 1 / (1 - step.log_tails(x, window).clip(-1e5))
+        return np.column_stack([step.tails(x, ends)[0], kill.on(x[:, None], least=0, most=1), rare])
+
+    return _resolving(functions, edges)
+
+
+def corners(step: Step, kill: Field, window: Floats) -> Floats:
+    """The ends, and the starts at which the chance of leaving has a kink. Lifetimes have one there too."""
+
+    def functions(x: Floats) -> Floats:
+        return np.column_stack([step.tails(x, window)[0], kill.on(x[:, None], least=0, most=1)])
+
+    edges, close = _resolving(functions, window), 1e-4 * (window[1] - window[0])
+    found = list(window)
+    for panel in np.argsort(np.diff(edges)) if edges is not None else ():
+        low, high = edges[panel : panel + 2]
+        if high - low < close and np.abs(np.array(found) - low).min() > 20 * close:
+            found.append((low + high) / 2)
+    return np.sort(found)
+
+
+def _resolving(functions: Callable[[Floats], Floats], first: Floats) -> Floats | None:
+    """More edges, between which each column of `functions(x)` is close to a polynomial."""
+    passed = set[tuple[float, float]]()
+
+    def bends(edges: Floats) -> Mask:
+        panels = list(zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True))
+        found = np.array([panel not in passed for panel in panels])
+        nodes, weights = _gauss_less_lobatto()
+        values = functions((edges[:-1, None] + np.diff(edges)[:, None] * nodes)[found].ravel())
+        errors = np.abs(weights @ values.reshape(-1, len(nodes), values.shape[1])).max(axis=1)
+        # A part of a panel is entered less often than the whole, so it may keep more of a kink.
+        share = (np.diff(edges) / np.diff(first)[np.searchsorted(first, edges[:-1], side="right") - 1])[found]
+        found[found] = errors * share > np.where(share < 1, _KINK_ERROR, _TRIAL_ERROR)
+        passed.update(panel for panel, is_bent in zip(panels, found, strict=True) if not is_bent)
+        return found
+
+    return _split_while(bends, first)
+
+
+def panels_for_density(step: Step, edges: Floats) -> Floats | None:
+    """More edges, to resolve a law that does not depend on x."""
+    return _split_while(lambda edges: misses_mass(step, np.zeros(1), edges, 1e-13), edges, len(edges) + MOST_PANELS)
+
+
+def _split_while(is_coarse: Callable[[Floats], Mask], edges: Floats, most: int = MOST_PANELS) -> Floats | None:
+    while len(edges) <= most + 1:
+        finer = halved(edges, is_coarse(edges) & (np.diff(edges) > 1e-13 * np.abs(edges[1:]) + 1e-200))
+        if len(finer) == len(edges):
+            return edges
+        edges = finer
+    return None
+
+
+def _trial_starts(edges: Floats) -> Floats:
+    spaced = edges if len(edges) > 4 else np.linspace(edges[0], edges[-1], 5)
+    nudge = 1e-9 * (edges[-1] - edges[0])
+    return np.append(spaced[:-1] + _OFF_CENTRE * np.diff(spaced), [edges[0] + nudge, edges[-1] - nudge])
+
+
+def _integrals(step: Step, x: Floats, edges: Floats, order: int) -> Floats:
+    nodes, weights = quadrature(edges, order)
+    with np.errstate(under="ignore", over="ignore"):
+        return (np.exp(step.log_density(x, nodes)) * weights).reshape(len(x), -1, order).sum(axis=2)
+
+
+def misses_mass(step: Step, x: Floats, edges: Floats, error: float = _TRIAL_ERROR) -> Mask:
+    """The panels over which the quadrature of the density is not the difference of the tails."""
+    integrals, (masses, tails) = _integrals(step, x, edges, _TRIAL_ORDER), step.masses(x, edges)
+    allowed = error * masses.sum(axis=1, keepdims=True) + 1e-3 * error * tails + TINY
+    return ~(np.abs(integrals - masses) <= allowed).all(axis=0)
+
+
+def require_matching_density(step: Step, window: Floats) -> None:
+    """Tell a rough density from a wrong one, which disagrees with its tails even where two rules agree on it."""
+    x, edges = _trial_starts(window), np.linspace(*window, 1025)
+    coarse, fine, (masses, _) = *(_integrals(step, x, edges, order) for order in (7, 12)), step.masses(x, edges)
+    with np.errstate(invalid="ignore"):
+        is_wrong = (np.abs(coarse - fine) <= 1e-9 * fine) & (np.abs(fine - masses) > 1e-8 * masses + 1e-13)
+    for row in np.flatnonzero(is_wrong.sum(axis=1) > 8)[:1]:
+        mass, found = masses[row].sum(), np.where(is_wrong, fine, masses)[row].sum()
+        cause = "which is above 1" if found > 1 + 1e-8 else f"where its tails give {mass:.10g}"
+        cause = "but has another shape than its tails give" if abs(found - mass) < 1e-8 else cause
+        raise InputError(f"from x = {x[row]:.10g} the density integrates to {found:.10g} over the interval, {cause}")
+
+
+def finite_window(step: Step, interval: tuple[float, float], starts: Floats) -> Floats:
+    """The interval, with each infinite end moved in to where steps from inside do not reach."""
+    is_open = np.isinf(interval)
+    kept = np.append(np.array(interval)[~is_open], starts)
+
+    def escapes(window: Floats) -> Mask:
+        return is_open & (step.log_tails(np.linspace(*window, 33), window).max(axis=0) > np.log(_FAR_TAIL))
+
+    anchor = np.array([kept.min(), kept.max()]) if len(kept) else np.zeros(2)
+    reach = np.where(is_open, 1e-6 * (1 + np.abs(anchor)), 0) * [-1, 1]
+    while (growing := escapes(anchor + reach)).any():
+        reach[growing] *= 2
+        if np.abs(reach).max() > 1e15 * (1 + np.abs(anchor).max()):
+            side = "lower" if growing[0] else "upper"
+            raise InputError(f"the {side} end is infinite, but steps do not come back from there; give it a finite end")
+    window = anchor + reach
+    for side in np.flatnonzero(is_open):
+        inner = anchor[side] if len(kept) else window[1 - side]
+        for _ in range(20):
+            trial = window.copy()
+            trial[side] = (window[side] + inner) / 2
+            window, inner = (window, trial[side]) if escapes(trial).any() else (trial, inner)
+    return window
