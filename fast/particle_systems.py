@@ -5,6 +5,7 @@ from typing import Any
 
 from yaglom.fast.replicas import Job, Progress, run_replicas
 from yaglom.models.chain import Chain
+from yaglom.models.diffusions import Diffusion
 from yaglom.models.errors import Interrupted
 from yaglom.models.jump_processes import JumpProcess
 from yaglom.models.particle_requests import Request, read_request
@@ -47,6 +48,10 @@ def particles(
 
 
 def _job(request: Request) -> Job:
+    if isinstance(request.model, Diffusion):
+        from yaglom.fast.diffusing.jobs import DiffusionJob
+
+        return DiffusionJob(request)
     if isinstance(request.model, JumpProcess):
         from yaglom.fast.jumping.processes import ProcessJob
 

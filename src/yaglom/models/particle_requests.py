@@ -19,6 +19,7 @@ from yaglom.models.labels import Labels
 from yaglom.models.limits import MAX_PARTICLE_COORDINATES, MAX_PARTICLES, MAX_RECORDED_ENTRIES, refuse_above
 from yaglom.models.queries import read_count
 from yaglom.models.rationals import brief, exact_at
+from yaglom.models.time_steps import default_step
 
 _POINTS_AT_ONCE = 1 << 16
 
@@ -125,13 +126,15 @@ def read_request(
         refuse_above(MAX_PARTICLE_COORDINATES, n_max * model.dim, "coordinates of particles (n_max times dimension)")
         start = _read_points(model, start, n_min, n_max)
         _require_inside(model, start)
-    observables = _read_observables(model, observables)
+    observables, times = _read_observables(model, observables), read_record_times(times)
+    if dt is None and kind == "Diffusion":
+        dt = default_step(model, start, float(times[-1]))
     request = Request(
         model,
         start,
         n_min,
         n_max,
-        read_record_times(times),
+        times,
         _read_step(dt, kind),
         read_count(replicas, "replicas"),
         read_seed(seed),
@@ -244,8 +247,6 @@ def read_record_times(times: Any) -> Floats:
 
 
 def _read_step(dt: Any, kind: str) -> float | None:
-    if dt is None and kind == "Diffusion":
-        raise InputError("a Diffusion needs a time step: give dt")
     if dt is None:
         return None
     if kind != "Diffusion":

@@ -1,0 +1,1 @@
+"""The particle system for a diffusion, in time steps."""
