@@ -19,6 +19,11 @@ def cap(gas: Gas, v: Floats) -> Floats:
     return v * (gas.v_max / (gas.v_max + speed if gas.cap == "smooth" else np.maximum(gas.v_max, speed)))
 
 
+def uncap(gas: Gas, v: Floats) -> Floats:
+    """The inverse of psi, for speeds under v_max."""
+    return v / (1 - length(v)[..., None] / gas.v_max) if gas.cap == "smooth" else v
+
+
 def half_kick(gas: Gas, p: Floats, x: Floats) -> Floats:
     return p + gas.h / 2 * gas.force(x)
 

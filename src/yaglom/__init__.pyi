@@ -1,6 +1,9 @@
 from . import fast, oracle
 from .analysis.chains import analyze
 from .analysis.convergence import mixing
+from .analysis.kinetic.cells import kinetic_chain
+from .analysis.kinetic.pairs import pair_kernels
+from .analysis.kinetic.refinement import kinetic_qsd
 from .formats import load, save
 from .models.chain import Chain
 from .models.continuous.kernels import GaussianKernel, Kernel
@@ -49,9 +52,12 @@ __all__ = [
     "birth_death",
     "fast",
     "killed_walk",
+    "kinetic_chain",
+    "kinetic_qsd",
     "load",
     "mixing",
     "oracle",
+    "pair_kernels",
     "save",
     "sis",
 ]

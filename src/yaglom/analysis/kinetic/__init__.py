@@ -1,0 +1,1 @@
+"""The capped BAOAB step in one dimension, on cells of position and velocity."""

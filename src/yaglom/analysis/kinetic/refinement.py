@@ -1,0 +1,139 @@
+"""The QSD of one walker's step, on meshes that are halved until its lifetime settles."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.interpolate import RegularGridInterpolator
+from scipy.sparse.linalg import ArpackError, eigs
+
+from yaglom.analysis.kinetic.cells import MAX_CROSSINGS, Mesh, crossings, require_bounded_step, step_probabilities
+from yaglom.models.display import Displayed, Table
+from yaglom.models.entries import Floats
+from yaglom.models.errors import AccuracyError
+from yaglom.models.expressions import read_positive
+from yaglom.models.gas import Gas
+from yaglom.models.limits import refuse_above
+
+_LEAST_GAP = 1e-7
+_LEAST_MASS = 1e-250
+_MOST_PRODUCTS = 10_000
+
+
+class Level(NamedTuple):
+    """A mesh's mean lifetime. It is None if the mesh is so coarse that walkers stick, or none of them dies."""
+
+    cells: tuple[int, int]
+    mean_lifetime: float | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KineticQSD(Displayed):
+    """`distribution[i, j]` is the mass of the cell around (mesh.x[i], mesh.v[j]), on the finest of the `levels`.
+
+    Both errors are estimates from refinement, and not bounds. `lifetime_error` is in steps, as `mean_lifetime` is.
+    `distribution_error` is for the probabilities P(x <= a, v <= b).
+    """
+
+    mesh: Mesh
+    distribution: Floats
+    mean_lifetime: float
+    lifetime_error: float
+    distribution_error: float
+    levels: tuple[Level, ...]
+
+    @property
+    def survival(self) -> float:
+        return 1 - 1 / self.mean_lifetime
+
+    @property
+    def decay_rate(self) -> float:
+        return -math.log1p(-1 / self.mean_lifetime)
+
+    def _footnote(self) -> str:
+        return "the discretisation errors are estimates, not bounds"
+
+    def _tables(self) -> list[Table]:
+        facts = [
+            ["mean_lifetime", f"{self.mean_lifetime:.6g} steps, estimated error {self.lifetime_error:.2g}"],
+            ["distribution", f"estimated error {self.distribution_error:.2g} in its distribution function"],
+        ]
+        rows = [[f"{x} × {v}", f"{life:.6g}" if life else "too coarse"] for (x, v), life in self.levels]
+        return [Table([], facts), Table(["cells", "mean lifetime"], rows)]
+
+
+def kinetic_qsd(gas: Gas, tolerance: Any = 0.01) -> KineticQSD:
+    """The QSD and lifetime of one walker under the capped BAOAB step in one dimension, killed outside D.
+
+    Cells are halved until the estimated relative error of the lifetime is under `tolerance`. If the limit on size comes
+    first, this raises `AccuracyError`.
+    """
+    require_bounded_step(gas)
+    wanted, (across, up) = read_positive(tolerance, "tolerance"), _coarsest_cells(gas)
+    refuse_above(MAX_CROSSINGS, crossings(gas, 4 * across, 4 * up), "crossings of cell edges, for so short a step,")
+    levels: list[Level] = []
+    laws: list[tuple[Mesh, Floats]] = []
+    while crossings(gas, across, up) <= MAX_CROSSINGS:
+        mesh = Mesh.of(gas, (across, up))
+        moves, kill = step_probabilities(gas, mesh, mesh.points)
+        law = _leading_law(moves)
+        if law is None or (hazard := float(law @ kill)) < _LEAST_MASS * 1e20:
+            laws = []
+        else:
+            laws = [*laws[-2:], (mesh, law.reshape(across, up))]
+        levels.append(Level((across, up), 1 / hazard if laws else None))
+        if len(laws) == 3:
+            lifetimes = np.array([level.mean_lifetime for level in levels[-3:]])
+            if (error := _estimate(*np.abs(np.diff(lifetimes)))) <= wanted * lifetimes[-1]:
+                change = _estimate(_distance(*laws[0], *laws[1]), _distance(*laws[1], *laws[2]))
+                return KineticQSD(*laws[-1], float(lifetimes[-1]), error, change, tuple(levels))
+        across, up = 2 * across, 2 * up
+    found = ", ".join(f"{life:.6g}" if life else "none" for _, life in levels)
+    raise AccuracyError(
+        f"the lifetime did not settle to {wanted:g} on meshes of up to {across // 2} × {up // 2} cells, the last within "
+        f"the limit on size; they gave {found}"
+    )
+
+
+def _coarsest_cells(gas: Gas) -> tuple[int, int]:
+    """Cells about as wide as a step is long, and as high as the noise is strong. In larger ones a walker sticks."""
+    step = gas.h * min(gas.v_max, math.sqrt(gas.T))
+    return max(8, math.ceil(np.ptp(gas.D) / step)), max(4, math.ceil(gas.v_max / gas.c2))
+
+
+def _estimate(earlier: float, last: float) -> float:
+    """At second order the last change is three times the error. The one before guards against a chance agreement."""
+    return float(max(last, earlier / 4))
+
+
+def _leading_law(moves: sparse.csr_array) -> Floats | None:
+    """The QSD of the matrix, or None if a second eigenvalue is too close to tell them apart.
+
+    Elimination, which `fast.qsd` would use, fills in too much on fine meshes. Arnoldi's method finds the bulk, and plain
+    products, which never subtract, then settle the tails that a long lifetime rests on.
+    """
+    forward = moves.T.tocsr()
+    try:
+        values, vectors = eigs(forward, k=2, which="LR", v0=np.linspace(1, 2, moves.shape[0]), ncv=30, maxiter=1000)
+    except ArpackError:
+        return None
+    if abs(values[0] - values[1]) < _LEAST_GAP:
+        return None
+    law = np.abs(vectors[:, values.real.argmax()])
+    law[law < 1e-12 * law.max()] = 0
+    for _ in range(_MOST_PRODUCTS):
+        image = forward @ law
+        image /= image.sum()
+        if (np.abs(image - law) <= 1e-10 * image + _LEAST_MASS).all():
+            return image
+        law = image
+    return None
+
+
+def _distance(coarse: Mesh, coarse_law: Floats, fine: Mesh, fine_law: Floats) -> float:
+    """The largest difference between the two distribution functions, at the corners of the coarse cells."""
+    below, fine_below = (np.pad(law, (1, 0)).cumsum(axis=0).cumsum(axis=1) for law in (coarse_law, fine_law))
+    corners = tuple(np.meshgrid(coarse.x_edges, coarse.v_edges, indexing="ij"))
+    return np.abs(RegularGridInterpolator((fine.x_edges, fine.v_edges), fine_below)(corners) - below).max()
