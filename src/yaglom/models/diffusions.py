@@ -1,22 +1,39 @@
 """Brownian motion with drift that branches, and is killed on a boundary or at a rate."""
 
-from typing import Any
+import copy
+from collections.abc import Iterator
+from typing import Any, Self
 
+from yaglom.models.continuous.meshes import Continuum, Mesh, read_tolerance
 from yaglom.models.domains import Domain
-from yaglom.models.errors import InputError
+from yaglom.models.entries import Floats, Mask
+from yaglom.models.errors import InputError, SizeError
 from yaglom.models.expressions import read_positive
 from yaglom.models.fields import Field
 from yaglom.models.rationals import brief
 
 
-class Diffusion:
+class Diffusion(Continuum):
     """dX = drift(X) dt + sigma dW in `domain`, killed on its boundary and at rate `kill`, branching at rate `branch`.
 
     `drift`, `kill` and `branch` are constants, formulas in x, y, z (or x1, x2, …), or functions of one point, which
-    they get as an array.
+    they get as an array. In up to three dimensions `qsd`, `absorption`, `eigenfunction` and `evolve` take it, and refine
+    a mesh until the estimated relative error is under `tolerance`.
     """
 
-    def __init__(self, domain: Domain, drift: Any = None, *, sigma: Any = 1, kill: Any = 0, branch: Any = 0) -> None:
+    time = "continuous"
+    _is_over_time = False
+
+    def __init__(
+        self,
+        domain: Domain,
+        drift: Any = None,
+        *,
+        sigma: Any = 1,
+        kill: Any = 0,
+        branch: Any = 0,
+        tolerance: Any = None,
+    ) -> None:
         if not isinstance(domain, Domain):
             raise InputError(f"domain must be a Ball, Box, Ellipsoid or Region, not {brief(domain)}")
         self.domain, self.dim, self.sigma = domain, domain.dim, read_positive(sigma, "sigma")
@@ -25,6 +42,27 @@ class Diffusion:
         for rate in (self.kill, self.branch):
             if rate.constant is not None and rate.constant < 0:
                 raise InputError(f"{rate.name} is {rate.constant:g}; a rate must be at least 0")
+        self.tolerance = read_tolerance(tolerance)
+
+    @property
+    def branches(self) -> bool:
+        return not self.branch.is_zero
+
+    def holds(self, points: Floats) -> Mask:
+        return self.domain.contains(points)
+
+    def over_time(self) -> Self:
+        model = copy.copy(self)
+        model._is_over_time = True
+        return model
+
+    def meshes(self, starts: Floats) -> Iterator[Mesh]:
+        from yaglom.models.continuous.grids.layouts import lay_out
+        from yaglom.models.continuous.grids.meshes import grid_meshes
+
+        if self.dim > 3:
+            raise SizeError(f"a mesh in {self.dim} dimensions is past the limit of 3; simulate particles instead")
+        return grid_meshes(self, lay_out(self.domain), starts, self._is_over_time)
 
     def __repr__(self) -> str:
         return f"<Diffusion in {self.domain!r}>"

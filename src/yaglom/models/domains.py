@@ -15,6 +15,7 @@ from yaglom.models.queries import read_count
 from yaglom.models.rationals import brief
 
 MAX_DIMENSION = 10_000
+_BISECTIONS = 52
 
 
 class Domain(ABC):
@@ -31,7 +32,34 @@ class Domain(ABC):
         """For each row of `points`, a continuous function that is positive inside and nowhere else."""
 
     def contains(self, points: Floats) -> Any:
-        return self.level(points) > 0
+        """Whether each row of `points` is inside. `level` is not asked about points outside `bounds`."""
+        inside = np.ones(len(points), dtype=bool)
+        for coordinates, (low, high) in zip(points.T, self.bounds, strict=True):
+            inside &= (low < coordinates) & (coordinates < high)
+        inside[inside] = self.level(points if inside.all() else points[inside]) > 0
+        return inside
+
+    def exits(self, points: Floats, axis: int, limits: Floats, samples: int) -> Floats:
+        """The coordinate at which each point first meets the boundary, as it moves along an axis towards its limit.
+
+        It looks at `samples` places on the way. If the boundary is further, the answer is any coordinate past the limit.
+        """
+        starts, moved = points[:, axis], points.copy()
+        inner, outer = starts.copy(), np.copysign(np.inf, limits - starts)
+        for sample in range(samples - 1, -1, -1):
+            moved[:, axis] = limits - (limits - starts) * (sample / samples)
+            is_going, is_inside = np.isinf(outer), self.contains(moved)
+            inner, outer = (
+                np.where(is_going & is_inside, moved[:, axis], inner),
+                np.where(is_going & ~is_inside, moved[:, axis], outer),
+            )
+        met = np.flatnonzero(np.isfinite(outer))
+        moved, inner = moved[met], inner[met]
+        for _ in range(_BISECTIONS if len(met) else 0):
+            middle = moved[:, axis] = (inner + outer[met]) / 2
+            is_inside = self.contains(moved)
+            inner, outer[met] = np.where(is_inside, middle, inner), np.where(is_inside, outer[met], middle)
+        return outer
 
 
 class Box(Domain):
@@ -42,6 +70,9 @@ class Box(Domain):
 
     def level(self, points: Floats) -> Floats:
         return np.minimum(points - self.bounds[:, 0], self.bounds[:, 1] - points).min(axis=1)
+
+    def exits(self, points: Floats, axis: int, limits: Floats, samples: int) -> Floats:
+        return np.where(limits < points[:, axis], *self.bounds[axis])
 
     def __repr__(self) -> str:
         return f"Box({_spell_bounds(self.bounds)})"
@@ -60,6 +91,11 @@ class Ellipsoid(Domain):
 
     def level(self, points: Floats) -> Floats:
         return 1 - (((points - self.center) / self.axes) ** 2).sum(axis=1)
+
+    def exits(self, points: Floats, axis: int, limits: Floats, samples: int) -> Floats:
+        others = np.delete((points - self.center) / self.axes, axis, axis=1)
+        half = self.axes[axis] * np.sqrt(np.maximum(1 - (others**2).sum(axis=1), 0))
+        return self.center[axis] + np.copysign(half, limits - points[:, axis])
 
     def __repr__(self) -> str:
         return f"Ellipsoid(axes={spell_point(self.axes)}, center={spell_point(self.center)})"

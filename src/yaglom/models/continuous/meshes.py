@@ -113,6 +113,10 @@ class Continuum(ABC):
             raise InputError("block bounds are for kernels; for a diffusion's matrix, give the .chain of a result")
         return (mesh.with_starts(mesh.probes[[0, -1]]) for mesh in self.meshes(np.empty((0, self.dim))))
 
+    def over_time(self) -> "Continuum":
+        """The model as `evolve` should mesh it."""
+        return self
+
     def read_points(self, given: Any, name: str, *, must_hold: bool = True) -> tuple[Floats, tuple[int, ...]]:
         """Rows of coordinates, and the shape that an answer for them has."""
         try:

@@ -186,7 +186,7 @@ def evolve(solve: Solver, model: Continuum, start: Any, time: Any) -> Continuous
         found |= {name: found[name][0] for name in ("survival", "extinction") if is_single and name in found}
         return Rung(mesh, flow.parts[0], float(flow.log_alive[len(times) - 1]), least, found)
 
-    return _refined(ContinuousEvolution, model, begin, on)
+    return _refined(ContinuousEvolution, model.over_time(), begin, on)
 
 
 class _Flow:
@@ -195,6 +195,7 @@ class _Flow:
     def __init__(self, solve: Solver, mesh: Mesh, start: Measure, times: list[Any]) -> None:
         self.mesh, size = mesh, len(mesh.points)
         entered = mesh.place(start)
+        self.lost = entered[size:].sum()
         is_dead = np.arange(len(entered)) >= size
         self.log_lost = log_sum(mesh.carry(start.points, np.where(is_dead, 0, -np.inf)), start.weights)
         signs = [sign for sign in (1, -1) if (sign * entered[:size] > 0).any()]
@@ -206,8 +207,11 @@ class _Flow:
         self.log_alive = log_sum(self.logs, self.masses)
 
     def log_dead(self) -> Floats:
-        later = log_sum(np.array([part.quantity("extinction").rough_logs() for part in self.parts]), self.masses)
-        return np.logaddexp(self.log_lost, later)
+        later = [part.quantity("extinction").rough_logs() for part in self.parts]
+        if not self.mesh.delay:
+            # Interpolation may put a negative weight on the boundary.
+            return log_sum(np.array([np.zeros_like(later[0]), *later]), np.append(self.lost, self.masses))
+        return np.logaddexp(self.log_lost, log_sum(np.array(later), self.masses))
 
     def law(self, index: int) -> Measure:
         laws = np.exp([part.quantity("distribution")[index].rough_logs() for part in self.parts])

@@ -1,0 +1,1 @@
+"""Diffusions as chains on Cartesian grids."""
