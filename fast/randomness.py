@@ -68,11 +68,11 @@ def bits(stream: Stream) -> tuple[Any, Stream]:
 def uniform(stream: Stream) -> tuple[float, Stream]:
     """A multiple of 2^-53 in [0, 1)."""
     word, stream = bits(stream)
-    return _fraction(word), stream
+    return fraction(word), stream
 
 
 @inlined
-def _fraction(word: Any) -> float:
+def fraction(word: Any) -> float:
     return int64(word >> uint64(11)) * 2.0**-53
 
 
@@ -128,7 +128,7 @@ def exponential(stream: Stream) -> tuple[float, Stream]:
         word, stream = bits(stream)
         layer = word & uint64(_LAYERS - 1)
         above = layer + uint64(1)
-        value = _fraction(word) * EXPONENTIAL_WIDTHS[layer]
+        value = fraction(word) * EXPONENTIAL_WIDTHS[layer]
         if value < EXPONENTIAL_WIDTHS[above]:
             return passed + value, stream
         if layer == 0:
@@ -167,3 +167,28 @@ def _normal_tail(stream: Stream) -> tuple[float, Stream]:
         excess = -math.log(1.0 - first) / _NORMAL_TAIL
         if excess * excess < -2.0 * math.log(1.0 - second):
             return _NORMAL_TAIL + excess, stream
+
+
+@inlined
+def poisson(stream: Stream, mean: float) -> tuple[int, Stream]:
+    """By Hörmann's transformed rejection, whose last test loses about `mean` roundings: keep the mean under 10^6."""
+    if mean < 10:
+        count = 0
+        while True:
+            wait, stream = exponential(stream)
+            if wait >= mean:
+                return count, stream
+            count, mean = count + 1, mean - wait
+    b = 0.931 + 2.53 * math.sqrt(mean)
+    a = -0.059 + 0.02483 * b
+    while True:
+        u, stream = uniform(stream)
+        v, stream = uniform(stream)
+        margin = 0.5 - abs(u - 0.5)
+        value = np.floor((2 * a / margin + b) * (u - 0.5) + mean + 0.43)
+        if margin >= 0.07 and v <= 0.9277 - 3.6224 / (b - 2):
+            return int64(value), stream
+        if value >= 0 and (margin >= 0.013 or v <= margin):
+            height = v * (1.1239 + 1.1328 / (b - 3.4)) / (a / (margin * margin) + b)
+            if math.log(height) <= value * math.log(mean) - mean - math.lgamma(value + 1):
+                return int64(value), stream

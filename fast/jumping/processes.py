@@ -21,7 +21,7 @@ from yaglom.fast.jumping.shared import (
     write_observable,
     write_tallies,
 )
-from yaglom.fast.randomness import Key, exponential, replica_stream, seed_key, uniform
+from yaglom.fast.randomness import Key, bits, exponential, replica_stream, seed_key, uniform
 from yaglom.fast.replicas import should_stop
 from yaglom.models.entries import Floats
 from yaglom.models.errors import SizeError
@@ -135,7 +135,9 @@ def _simulate(
                     break
                 elapsed += wait
                 exposure += wait * share
-                ringing, place, stream = next_to_ring(crowd, total, stream)
+                class_word, stream = bits(stream)
+                place_word, stream = bits(stream)
+                ringing, place = next_to_ring(crowd, class_count, total, class_word, place_word)
                 entry = int64(particles[uint64(place)])
                 row = look_up(known, programs, points, entry)
                 level, stream = uniform(stream)

@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from yaglom.fast.arithmetic import inlined
-from yaglom.fast.randomness import Stream, below, uniform
+from yaglom.fast.randomness import fraction, high_product
 from yaglom.models.entries import Floats
 
 # No clock that rings at all is slower, which keeps total rates among the normal floats.
@@ -40,16 +40,14 @@ def add_up(crowd: Crowd, class_rates: Floats, class_count: int) -> float:
 
 
 @inlined
-def next_to_ring(crowd: Crowd, total: float, stream: Stream) -> tuple[int, int, Stream]:
-    """A class by its share of the rate, and a place in it uniformly."""
-    ringing = 0
-    if crowd.cumulative[0] < total:
-        level, stream = uniform(stream)
-        while crowd.cumulative[uint64(ringing)] <= level * total:
-            ringing += 1
-    first = crowd.edges[uint64(ringing)]
-    place, stream = below(stream, crowd.edges[uint64(ringing + 1)] - first)
-    return ringing, first + place, stream
+def next_to_ring(crowd: Crowd, class_count: int, total: float, class_word: Any, place_word: Any) -> tuple[int, int]:
+    """A class by its share of the rate, and a place in it uniformly, from two random words."""
+    ringing, level = uint64(0), fraction(class_word) * total
+    # Counting has no branch to mispredict.
+    for index in range(uint64(class_count - 1)):
+        ringing += uint64(crowd.cumulative[index] <= level)
+    first = crowd.edges[ringing]
+    return int64(ringing), first + int64(high_product(place_word, uint64(crowd.edges[ringing + uint64(1)] - first)))
 
 
 @inlined

@@ -21,6 +21,8 @@ KILL, BRANCH, OTHER_CLASS = -1, -2, -3
 
 # A ring that does nothing costs much less than a change of class, which makes wide classes the quicker ones.
 _CLASS_WIDTH = 4.0
+# With one class and a fixed size the total rate never changes, and a ring is several times cheaper again.
+_STEADY_WIDTH = 16.0
 _SLOT = np.dtype([("threshold", np.uint64), ("first", np.int32), ("second", np.int32)], align=True)
 
 
@@ -33,7 +35,7 @@ class Tables(NamedTuple):
     class_rates: Floats
 
 
-def chain_tables(chain: Chain) -> Tables:
+def chain_tables(chain: Chain, is_size_fixed: bool) -> Tables:
     entries, size = chain.entries, len(chain)
     pieces = [(part.sources, part.targets, part.values.floats()) for part in entries.jumps_from(np.arange(size))]
     sources, targets, rates = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
@@ -45,7 +47,8 @@ def chain_tables(chain: Chain) -> Tables:
             f"the rates of state {brief(chain.states[state])} sum to more than {MAX_PARTICLE_RATE:g}; "
             "use a shorter unit of time"
         )
-    class_rates = _class_rates(totals)
+    is_steady = is_size_fixed and totals.max() <= _STEADY_WIDTH * totals.min()
+    class_rates = _class_rates(totals, 2 * _STEADY_WIDTH if is_steady else _CLASS_WIDTH)
     classes = (len(class_rates) - 1 - np.searchsorted(class_rates[::-1], totals)).astype(np.int32)
     ends = np.column_stack([kill, branch, class_rates[classes] - totals])
     jump_counts = np.bincount(sources, minlength=size)
@@ -56,11 +59,11 @@ def chain_tables(chain: Chain) -> Tables:
     return Tables(offsets.astype(np.uint32), slots, classes, class_rates)
 
 
-def _class_rates(totals: Floats) -> Floats:
+def _class_rates(totals: Floats, width: float) -> Floats:
     distinct, tops = np.unique(np.where(totals > 0, np.maximum(totals, SLOWEST_CLOCK), 0.0)), []
     while len(distinct):
         tops.append(distinct[-1])
-        distinct = distinct[: np.searchsorted(distinct, tops[-1] / _CLASS_WIDTH) or int(distinct[0] == 0 < tops[-1])]
+        distinct = distinct[: np.searchsorted(distinct, tops[-1] / width) or int(distinct[0] == 0 < tops[-1])]
     return np.array(tops)
 
 
