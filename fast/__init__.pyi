@@ -9,6 +9,7 @@ from .mixing import birkhoff_mixing_steps, block_mixing_steps, true_mixing_steps
 from .pareto import pareto_optimal
 from .particle_systems import particles
 from .quasi_stationary import eigenfunction, qsd, qsds, stationary
+from .semigroups import semigroup
 from .sensitivities import comparison_sensitivity, equilibrium_sensitivity, rate_changes, rate_sensitivity
 from .singular_values import conditioning, singular_directions
 from .swarms import capped_displacement_bound, swarm_moments
@@ -40,6 +41,7 @@ __all__ = [
     "qsds",
     "rate_changes",
     "rate_sensitivity",
+    "semigroup",
     "singular_directions",
     "spectral_radius",
     "squared_wasserstein",

@@ -46,7 +46,7 @@ def evolve(chain: Chain, start: Any, time: Any) -> Evolution:
     by_time = dict(zip(distinct, found, strict=True))
     moments = [by_time[moment] for moment in times]
 
-    masses = [_grown(moment.mass, growth * t) for moment, t in zip(moments, times, strict=True)]
+    masses = [grown(moment.mass, growth * t) for moment, t in zip(moments, times, strict=True)]
     numbers = {"survival": Wide.listing(masses).rounded()}
     if not chain.branches:
         numbers["extinction"] = Wide.listing([moment.dead for moment in moments]).rounded()
@@ -106,7 +106,7 @@ class _Flow:
         settled, weight = settling(self.spectrum, number, vector[:-1]) or (scalars.inf, 0)
         found: list[_Moment] = []
         for time in map(scalar, reversed(times)):
-            _refuse_past_range(self._limit.rate * time)
+            refuse_past_range(self._limit.rate * time)
             mass = weight * scalars.exp(-self._limit.rate * time)
             # Extinction comes from a subtraction here, so it must not be small.
             if time < settled or mass > 0.99:
@@ -115,10 +115,8 @@ class _Flow:
         return found[::-1]
 
     def _by_stepping(self, vector: Wide, times: list[Rational]) -> list[_Moment]:
-        block, stepper, now = self.block, self.stepper, ZERO
-        most_steps = min(MAX_STEPS, MAX_STEPPING_WORK / stepper.work)
-        if block.size <= MAX_SQUARED_STATES:
-            most_steps = min(most_steps, max(500, 10 * block.size**3 / stepper.work))
+        stepper, now = self.stepper, ZERO
+        most_steps = step_budget(stepper)
         stride = 256 * power_of_two_below(1 / stepper.rate)
         found: list[_Moment] = []
         while len(found) < len(times):
@@ -151,7 +149,7 @@ class _Flow:
         for bit in range(counts[-1].bit_length()):
             if bit:
                 power.square()
-                _refuse_past_range(power.least_exponent())
+                refuse_past_range(power.least_exponent())
             results = [power.applied_to(x) if count >> bit & 1 else x for x, count in zip(results, counts, strict=True)]
             elapsed = step * 2**bit
             if self.stepper.rate * scalar(elapsed) >= 1 and self._has_settled(probe := power.applied_to(vector)):
@@ -191,7 +189,7 @@ class _Flow:
         limit, (law, mass, dead) = self._limit, _split(vector)
         spare = int(duration % limit.period) if limit.period > 1 else 0
         exponent = -limit.rate * scalar(duration - spare)
-        _refuse_past_range(exponent)
+        refuse_past_range(exponent)
         mass, dead = mass * scalars.exp(exponent), dead - mass * scalars.expm1(exponent)
         last = _split(self.stepper.step(Wide(np.append(limit.nearest(law).data, WIDE_ZERO)), spare))
         return _Moment(last.law, mass * last.mass, dead + mass * last.dead)
@@ -210,15 +208,21 @@ class _Flow:
         )
 
 
-def _refuse_past_range(log: Scalar) -> None:
+def step_budget(stepper: Stepper) -> float:
+    """The steps past which squaring is cheaper, or rounding errors could add up."""
+    most_steps, size = min(MAX_STEPS, MAX_STEPPING_WORK / stepper.work), stepper.block.size
+    return min(most_steps, max(500, 10 * size**3 / stepper.work)) if size <= MAX_SQUARED_STATES else most_steps
+
+
+def refuse_past_range(log: Scalar) -> None:
     if abs(log) > MAX_LOG:
         raise SizeError(f"a number at this time has a logarithm past the limit of ±{MAX_LOG:g}")
 
 
-def _grown(mass: Scalar, log_growth: Rational) -> Scalar:
+def grown(mass: Scalar, log_growth: Rational) -> Scalar:
     """The dying chain's mass has an error in proportion to its logarithm, which the growth does not cancel."""
     growth = scalar(log_growth)
-    _refuse_past_range(growth)
+    refuse_past_range(growth)
     grown = mass * scalars.exp(growth)
     size = abs(scalars.log(grown or 1))
     if growth > -_LEAST_LOG * (1 if size < 745 else size):

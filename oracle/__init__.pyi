@@ -26,6 +26,7 @@ from .euclidean_gas.step import gas_step
 from .evolution import evolve
 from .judging import judge
 from .particle_systems.law import particle_law
+from .particle_systems.simulation import particles
 from .quasi_stationary import eigenfunction, qsd, qsds, stationary
 from .semigroups import semigroup
 
@@ -56,6 +57,7 @@ __all__ = [
     "least_drift_source",
     "pareto_optimal",
     "particle_law",
+    "particles",
     "qsd",
     "qsds",
     "rate_changes",
