@@ -1,10 +1,13 @@
 from . import fast, oracle
+from .analysis.auditing.audit import audit
 from .analysis.chains import analyze
 from .analysis.convergence import mixing
 from .analysis.kinetic.cells import kinetic_chain
 from .analysis.kinetic.pairs import pair_kernels
 from .analysis.kinetic.refinement import kinetic_qsd
 from .formats import load, save
+from .formats.recorder import Recorder
+from .formats.trace_json import load_trace
 from .models.chain import Chain
 from .models.continuous.kernels import GaussianKernel, Kernel
 from .models.diffusions import Diffusion
@@ -44,17 +47,20 @@ __all__ = [
     "NoQSDError",
     "ParticleRun",
     "RangeWarning",
+    "Recorder",
     "Region",
     "SeveralQSDsError",
     "SizeError",
     "YaglomError",
     "analyze",
+    "audit",
     "birth_death",
     "fast",
     "killed_walk",
     "kinetic_chain",
     "kinetic_qsd",
     "load",
+    "load_trace",
     "mixing",
     "oracle",
     "pair_kernels",

@@ -17,13 +17,16 @@ from yaglom.models.expressions import read_positive
 from yaglom.models.gas import Gas
 from yaglom.models.limits import refuse_above
 
+MAX_STEPS_ACROSS = 100
 _LEAST_GAP = 1e-7
 _LEAST_MASS = 1e-250
-_MOST_PRODUCTS = 10_000
+_MOST_PRODUCTS = 20_000
+_MOST_MULTIPLICATIONS = 10**10
+_ARNOLDI_VECTORS = 30
 
 
 class Level(NamedTuple):
-    """A mesh's mean lifetime. It is None if the mesh is so coarse that walkers stick, or none of them dies."""
+    """A mesh's mean lifetime. It is None if walkers stick in its cells, mix too slowly, or all but never die."""
 
     cells: tuple[int, int]
     mean_lifetime: float | None
@@ -60,7 +63,7 @@ class KineticQSD(Displayed):
             ["mean_lifetime", f"{self.mean_lifetime:.6g} steps, estimated error {self.lifetime_error:.2g}"],
             ["distribution", f"estimated error {self.distribution_error:.2g} in its distribution function"],
         ]
-        rows = [[f"{x} × {v}", f"{life:.6g}" if life else "too coarse"] for (x, v), life in self.levels]
+        rows = [[f"{x} × {v}", f"{life:.6g}" if life else "none"] for (x, v), life in self.levels]
         return [Table([], facts), Table(["cells", "mean lifetime"], rows)]
 
 
@@ -72,7 +75,8 @@ def kinetic_qsd(gas: Gas, tolerance: Any = 0.01) -> KineticQSD:
     """
     require_bounded_step(gas)
     wanted, (across, up) = read_positive(tolerance, "tolerance"), _coarsest_cells(gas)
-    refuse_above(MAX_CROSSINGS, crossings(gas, 4 * across, 4 * up), "crossings of cell edges, for so short a step,")
+    refuse_above(MAX_STEPS_ACROSS, across, "steps of typical length across D")
+    refuse_above(MAX_CROSSINGS, crossings(gas, 4 * across, 4 * up), "crossings of cell edges")
     levels: list[Level] = []
     laws: list[tuple[Mesh, Floats]] = []
     while crossings(gas, across, up) <= MAX_CROSSINGS:
@@ -109,21 +113,23 @@ def _estimate(earlier: float, last: float) -> float:
 
 
 def _leading_law(moves: sparse.csr_array) -> Floats | None:
-    """The QSD of the matrix, or None if a second eigenvalue is too close to tell them apart.
+    """The QSD of the matrix, or None if a second eigenvalue is so close that it is out of reach.
 
     Elimination, which `fast.qsd` would use, fills in too much on fine meshes. Arnoldi's method finds the bulk, and plain
     products, which never subtract, then settle the tails that a long lifetime rests on.
     """
-    forward = moves.T.tocsr()
+    forward, size = moves.T.tocsr(), moves.shape[0]
+    products = min(_MOST_PRODUCTS, _MOST_MULTIPLICATIONS // (moves.nnz + 2 * _ARNOLDI_VECTORS * size))
+    restarts, start = products // _ARNOLDI_VECTORS, np.linspace(1, 2, size)
     try:
-        values, vectors = eigs(forward, k=2, which="LR", v0=np.linspace(1, 2, moves.shape[0]), ncv=30, maxiter=1000)
+        values, vectors = eigs(forward, k=2, which="LR", v0=start, ncv=_ARNOLDI_VECTORS, maxiter=restarts, tol=1e-13)
     except ArpackError:
         return None
     if abs(values[0] - values[1]) < _LEAST_GAP:
         return None
     law = np.abs(vectors[:, values.real.argmax()])
     law[law < 1e-12 * law.max()] = 0
-    for _ in range(_MOST_PRODUCTS):
+    for _ in range(products):
         image = forward @ law
         image /= image.sum()
         if (np.abs(image - law) <= 1e-10 * image + _LEAST_MASS).all():
