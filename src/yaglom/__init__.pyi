@@ -9,6 +9,8 @@ from .formats import load, save
 from .formats.recorder import Recorder
 from .formats.trace_json import load_trace
 from .models.chain import Chain
+from .models.continuous.boxes.kernels import BoxKernel, GaussianBoxKernel
+from .models.continuous.boxes.products import ProductKernel
 from .models.continuous.kernels import GaussianKernel, Kernel
 from .models.diffusions import Diffusion
 from .models.domains import Ball, Box, Ellipsoid, Region
@@ -33,11 +35,13 @@ __all__ = [
     "AccuracyError",
     "Ball",
     "Box",
+    "BoxKernel",
     "Chain",
     "Diffusion",
     "Draws",
     "Ellipsoid",
     "Gas",
+    "GaussianBoxKernel",
     "GaussianKernel",
     "InputError",
     "Interrupted",
@@ -46,6 +50,7 @@ __all__ = [
     "NoLimitError",
     "NoQSDError",
     "ParticleRun",
+    "ProductKernel",
     "RangeWarning",
     "Recorder",
     "Region",

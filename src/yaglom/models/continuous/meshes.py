@@ -1,7 +1,7 @@
 """What a continuous model provides: finer and finer meshes, each a chain with a way back to the continuum."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -112,6 +112,10 @@ class Continuum(ABC):
         if self.time != "discrete":
             raise InputError("block bounds are for kernels; for a diffusion's matrix, give the .chain of a result")
         return (mesh.with_starts(mesh.probes[[0, -1]]) for mesh in self.meshes(np.empty((0, self.dim))))
+
+    def answer(self, question: Callable[..., Any], solve: Any, *given: Any, **named: Any) -> Any:
+        """One of `questions`, put to this model. One that has more structure can take a shorter way."""
+        return question(solve, self, *given, **named)
 
     def over_time(self) -> "Continuum":
         """The model as `evolve` should mesh it."""

@@ -47,7 +47,7 @@ def also_continuous(
             if not isinstance(chain, Continuum):
                 return solve(chain, *given, **named)
             options = {name: named.pop(name) for name in solve.__kwdefaults__ or () if name in named}
-            return question(functools.partial(solve, **options), chain, *given, **named)
+            return chain.answer(question, functools.partial(solve, **options), *given, **named)
 
         return either
 

@@ -1,0 +1,1 @@
+"""Kernels on a box in two or three dimensions."""
