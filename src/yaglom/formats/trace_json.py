@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,12 @@ from yaglom.models.traces import RecordedStep, Swarm, Trace
 FORMAT = "yaglom-trace/1"
 MAX_TRACE_BYTES = 1_000_000_000
 SCALARS = ("N", "d", *NUMBERS, "cap", "integrator")
-SWARMS = ("before", "after_cloning", "after_kinetic")
+_SWARMS = ("before", "after_cloning", "after_kinetic")
 # Left out, these mean the plain algorithm. No value is assumed for any other parameter.
 _OPTIONS = ("stiffness", "lambda_vel", "lambda_alg", "cap", "integrator")
 _MEASUREMENTS = ("reward", "distance", "fitness", "clone_probability")
 _COMPANIONS = ("companions_diversity", "companions_clone")
-_STEP_FIELDS = {"step", *SWARMS, *_MEASUREMENTS, *_COMPANIONS, "will_clone", "draws"}
+_STEP_FIELDS = {"step", *_SWARMS, *_MEASUREMENTS, *_COMPANIONS, "will_clone", "draws"}
 _LARGEST = 1e100
 
 
@@ -83,10 +84,13 @@ def _is_list(value: Any) -> bool:
 
 
 def _size(parameters: Mapping[str, Any], first_step: Any) -> tuple[Any, Any]:
-    x: Any = _member(first_step, "before", "the first step").get("x")
-    if not _is_list(x) or not len(x):
+    """N and d as declared, or else as most of the first step has them, so that a ragged entry gets the blame."""
+    swarms = [_member(first_step, name, "the first step") for name in ("before", "after_kinetic")]
+    arrays = [swarm[part] for swarm in swarms for part in "xv" if _is_list(swarm.get(part)) and len(swarm[part])]
+    if not arrays:
         raise InputError("the first step: before.x must be a list with a position for each walker")
-    sizes = parameters.get("N") or len(x), parameters.get("d") or (len(x[0]) if _is_list(x[0]) else 1)
+    lengths = (len(row) if _is_list(row) else 1 for array in arrays for row in array)
+    sizes = parameters.get("N") or mode(map(len, arrays)), parameters.get("d") or mode(lengths)
     N, d = (int(size) if isinstance(size, float) and size.is_integer() else size for size in sizes)
     return N, d
 
