@@ -1,6 +1,7 @@
 """The particle system on chains and jump processes: against rebop, on two threads, and at the extremes of size."""
 
 import sys
+from functools import partial
 
 import numpy as np
 import rebop
@@ -58,17 +59,16 @@ def reactions(model, count):
 
 
 def against_rebop(count=1000):
+    """rebop gets the quicker of its sparse and dense modes. Its cost per event grows with the number of reactions."""
     table("Fleming–Viot, 20 states, 1000 particles", "rebop", "yaglom", "Ratio", "Mean state: rebop, yaglom, QSD")
     for name, model, until in [
-        ("Walk, killed at both ends", walk(20), 1000),
-        ("SIS epidemic", epidemic(20), 1000),
-        ("Walk, killed in every state", softly_killed(20), 300),
+        ("Walk, killed at both ends", walk(20), 10_000),
+        ("SIS epidemic", epidemic(20), 10_000),
+        ("Walk, killed in every state", softly_killed(20), 1500),
     ]:
         system, start = reactions(model, count), {f"S{state}": count // 20 for state in range(20)}
-        theirs, result = min(
-            (timed(lambda: system.run(start, until, 100, rng=1, sparse=way), 1) for way in (True, False)),  # noqa: B023
-            key=lambda pair: pair[0],
-        )
+        trials = {way: timed(partial(system.run, start, until / 50, 1, sparse=way), 1)[0] for way in (True, False)}
+        theirs, result = timed(partial(system.run, start, until, 100, rng=1, sparse=min(trials, key=trials.get)), 1)
         ours, run = timed(simulate(model, count, np.linspace(0, until, 101)))
         laws = [np.array([result[name][20:].mean() for name in start]) / count, run.counts[0, 20:].mean(axis=0) / count]
         means = [law @ np.arange(20) for law in [*laws, fast.qsd(Chain.from_rates(*model)).distribution]]

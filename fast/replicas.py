@@ -3,12 +3,17 @@
 Replica r draws from its own stream and fills its own row, so the result does not depend on how replicas are batched.
 """
 
+import atexit
+import contextlib
 import os
 import pickle
+import secrets
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent import futures
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -204,17 +209,18 @@ class _Schedule:
         running = [future for future in self.pending if not future.cancelled()]
         for future in futures.wait(running, _GRACE_SECONDS).done:
             if future.exception() is None:
-                try:
+                with contextlib.suppress(KeyboardInterrupt):
                     self._collect(future)
-                except KeyboardInterrupt:
-                    continue
         numbers = np.flatnonzero(self.is_finished)
         is_prefix = self.is_finished[: len(numbers)].all()
         return Outcome(_select(self.rows, slice(len(numbers)) if is_prefix else numbers), numbers, True)
 
 
 class _ExecutorSchedule(_Schedule):
-    """The job travels with each batch and the rows travel back, so both count against the memory in flight."""
+    """The job travels with each batch and the rows travel back, so both count against the memory in flight.
+
+    A future that has reached a worker cannot be cancelled. Workers on this machine stop when a certain file appears.
+    """
 
     batch_seconds = _EXECUTOR_BATCH_SECONDS
 
@@ -222,6 +228,7 @@ class _ExecutorSchedule(_Schedule):
         super().__init__(job, replicas, executor, workers or _usable_cores())
         row_bytes = max(1, sum(array[0].nbytes for array in self.rows))
         self.largest_batch = max(1, _MOST_BATCH_BYTES // row_bytes)
+        self.stop_file = Path(tempfile.gettempdir(), f"yaglom-stop-{secrets.token_hex(16)}")
         self.began, self.widest = time.monotonic(), 2 * self.workers
         if workers is None:
             batch_bytes = _pickled_size(job) + max(row_bytes, min(_MOST_BATCH_BYTES // 4, row_bytes * replicas))
@@ -232,7 +239,13 @@ class _ExecutorSchedule(_Schedule):
         return min(self.widest, 2 * self.workers + int(_MOST_PENDING * (time.monotonic() - self.began)))
 
     def submit(self, batch: _Batch) -> futures.Future[_Report]:
-        return self.executor.submit(_run_elsewhere, self.job, batch.first, batch.count, batch.control)
+        return self.executor.submit(_run_elsewhere, self.job, batch.first, batch.count, str(self.stop_file))
+
+    def _stop(self) -> None:
+        super()._stop()
+        if self.finished < self.replicas:
+            self.stop_file.touch()
+            atexit.register(self.stop_file.unlink, missing_ok=True)
 
 
 def _pickled_size(job: Job) -> int:
@@ -249,14 +262,13 @@ def _run_in_place(job: Job, first: int, rows: Any, control: Floats) -> _Report:
     return _Report(job.run(first, rows, control), time.perf_counter() - began, None)
 
 
-def _run_elsewhere(job: Job, first: int, count: int, control: Floats) -> _Report:
-    """The loop runs on a thread of its own, which leaves a worker process free to hear Ctrl-C."""
-    rows, control = job.allocate(count), np.require(control, requirements="AW")
+def _run_elsewhere(job: Job, first: int, count: int, stop_file: str) -> _Report:
+    """The loop runs on a thread of its own, which leaves the worker free to watch for the file and to hear Ctrl-C."""
+    rows, control = job.allocate(count), new_control()
     with futures.ThreadPoolExecutor(1) as helper:
         work = helper.submit(_run_in_place, job, first, rows, control)
-        try:
-            while not futures.wait([work], _TICK_SECONDS).done:
-                pass
-        except KeyboardInterrupt:
-            control[_STOP] = 1
+        with contextlib.suppress(KeyboardInterrupt):
+            while not work.done() and not os.path.exists(stop_file):
+                futures.wait([work], _TICK_SECONDS)
+        control[_STOP] = 1
         return work.result()._replace(rows=rows)
