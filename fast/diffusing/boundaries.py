@@ -6,6 +6,8 @@ boundary, a and b are each end's own distance to it, which takes in the curvatur
 
 import math
 
+from numba import int64, uint64
+
 from yaglom.fast.diffusing.plans import (
     BALL,
     BOX,
@@ -21,63 +23,75 @@ from yaglom.fast.diffusing.plans import (
     inline_kernel,
     kernel,
     report,
+    spliced,
 )
+from yaglom.fast.randomness import Stream, uniform
 from yaglom.models.entries import Floats
 
 # exp(−2·18.5) is below the spacing of uniform numbers.
 _FAR = 18.5
 _BISECTIONS = 8
+_ALMOST = 1 - 1e-9
 _STEEPEST_DISTANCE = 1.1
 
 
-@inline_kernel
-def assess(
-    plan: Plan, functions: Functions, work: Work, block: Floats, count: int, variance: float, has_moved: bool
-) -> None:
-    """Fill `work.risks` for the moves from `block` to `work.moved`, and the new distances to a curved boundary."""
-    moved, risks, dim = work.moved, work.risks, plan.dim
-    for place in range(count):
-        risks[place] = 0.0
+@spliced
+def draw_crossings(
+    plan: Plan,
+    functions: Functions,
+    work: Work,
+    block: Floats,
+    count: int,
+    variance: float,
+    has_moved: bool,
+    stream: Stream,
+) -> tuple[int, Stream]:
+    """List in `work.chosen` the places of the particles that die on the way from `block` to `work.moved`.
+
+    A user's function need not be defined where they went, so they are put back.
+    """
+    moved, chosen, dim, sides = work.moved, work.chosen, plan.dim, plan.geometry
     if plan.shape == BALL:
         _ball_distances(plan.geometry, moved, count)
     elif plan.shape == ELLIPSOID:
         _ellipsoid_distances(plan.geometry, moved, count, work.scratch)
-    else:
-        _box_risks(plan.geometry, block, moved, count, variance, risks)
-        if plan.shape == BOX:
-            return
+    elif plan.shape != BOX:
         _region_distances(plan, functions, work, block, count, has_moved, variance > 0)
+    is_curved, flat_axes = plan.shape != BOX, dim * (plan.shape != BALL and plan.shape != ELLIPSOID)
+    # Most particles are far from the boundary, and are ruled out in loops without branches.
+    products, near, dead = work.scratch[0], uint64(0), 0
     for place in range(count):
-        product = block[dim, place] * moved[dim, place]
-        if moved[dim, place] <= 0:
-            risks[place] = 1.0
-        elif product < _FAR * variance:
-            # A region's boundary may lie on its box, and must not count twice.
-            risks[place] = max(risks[place], math.exp(-2 * product / variance))
-
-
-@inline_kernel
-def recall_the_dead(dim: int, block: Floats, moved: Floats, count: int, risks: Floats) -> None:
-    """A user's function need not be defined where they went."""
-    for place in range(count):
-        if risks[place] >= 1:
-            for axis in range(dim):
-                moved[axis, place] = block[axis, place]
-
-
-@inline_kernel
-def _box_risks(sides: Floats, block: Floats, moved: Floats, count: int, variance: float, risks: Floats) -> None:
-    for axis in range(sides.shape[1]):
+        products[place] = block[dim, place] * moved[dim, place] if is_curved else math.inf
+    for axis in range(flat_axes):
         low, high = sides[0, axis], sides[1, axis]
         for place in range(count):
             before, after = block[axis, place], moved[axis, place]
-            if min((before - low) * (after - low), (high - before) * (high - after)) <= _FAR * variance:
-                risk = interval_risk(low, high, before, after, variance)
-                risks[place] = 1 - (1 - risks[place]) * (1 - risk)
+            below, above, least = (before - low) * (after - low), (high - before) * (high - after), products[place]
+            least = below if below < least else least
+            products[place] = above if above < least else least
+    for place in range(count):
+        chosen[near] = place
+        near += uint64(not products[place] > _FAR * variance)
+    for index in range(near):
+        place, risk = chosen[index], 0.0
+        for axis in range(flat_axes):
+            more = _interval_risk(sides[0, axis], sides[1, axis], block[axis, place], moved[axis, place], variance)
+            risk += more * (1 - risk)
+        if is_curved:
+            # A region's boundary may lie on its box, and must not count twice.
+            product = block[dim, place] * moved[dim, place]
+            risk = max(risk, _crossing(product, variance)) if moved[dim, place] > 0 else 1.0
+        chance, stream = uniform(stream)
+        if chance < risk:
+            chosen[dead] = place
+            dead += 1
+            for axis in range(dim):
+                moved[axis, place] = block[axis, place]
+    return dead, stream
 
 
-@kernel
-def interval_risk(low: float, high: float, before: float, after: float, variance: float) -> float:
+@inline_kernel
+def _interval_risk(low: float, high: float, before: float, after: float, variance: float) -> float:
     """The exact chance that a bridge leaves an interval, by the method of images."""
     width = high - low
     if not low < after < high or variance > 10 * width * width:  # Then under 1e-20 of the bridges stay in.
@@ -90,7 +104,7 @@ def interval_risk(low: float, high: float, before: float, after: float, variance
         risk += _crossing((shift + before - low) * (shift + after - low), variance)
         risk += _crossing((shift + high - before) * (shift + high - after), variance)
         shift += width
-    return min(risk, 1.0)
+    return risk
 
 
 @inline_kernel
@@ -139,10 +153,18 @@ def _region_distances(
     plan: Plan, functions: Functions, work: Work, block: Floats, count: int, has_moved: bool, is_step: bool
 ) -> None:
     moved, dim = work.moved, plan.dim
-    recall_the_dead(dim, block, moved, count, work.risks)
-    fill(functions, REGION, -math.inf, moved, count, work.values, work.fault)
+    probes, in_box = work.probes, work.scratch[0]
     for place in range(count):
-        moved[dim, place] = work.values[0, place]
+        in_box[place] = 1.0
+    for axis in range(dim):
+        low, high = plan.geometry[0, axis], plan.geometry[1, axis]
+        for place in range(count):
+            is_within = (low < moved[axis, place]) & (moved[axis, place] < high)
+            probes[axis, place] = moved[axis, place] if is_within else block[axis, place]
+            in_box[place] *= is_within
+    fill(functions, REGION, -math.inf, probes, count, work.values, work.fault)
+    for place in range(count):
+        moved[dim, place] = work.values[0, place] * in_box[place]
     if plan.shape == DISTANCE:
         for place in range(count * is_step):
             length, size = 0.0, 0.0
@@ -150,16 +172,17 @@ def _region_distances(
                 length += (moved[axis, place] - block[axis, place]) ** 2
                 size += abs(moved[axis, place])
             change = abs(max(moved[dim, place], 0.0) - block[dim, place])
-            if change > _STEEPEST_DISTANCE * math.sqrt(length) + 1e-6 * (plan.reach + size + block[dim, place]):
+            rounding = 1e-6 * (plan.reach + size + block[dim, place])
+            if in_box[place] and change > _STEEPEST_DISTANCE * math.sqrt(length) + rounding:
                 report(work.fault, NOT_A_DISTANCE, REGION, block, place)
         return
     for place in range(count * has_moved):  # A start may well be at the level's peak.
-        if moved[dim, place] <= 0 and block[dim, place] == math.inf:
+        if in_box[place] and moved[dim, place] <= 0 and block[dim, place] == math.inf:
             report(work.fault, FLAT_LEVEL, REGION, block, place)
     _level_distances(plan, functions, work, count)
 
 
-@inline_kernel
+@spliced
 def _level_distances(plan: Plan, functions: Functions, work: Work, count: int) -> None:
     """Turn levels into distances, by looking for the root down the gradient. A flat level gives infinity."""
     moved, probes, slopes, values, chosen, dim = (
@@ -172,7 +195,7 @@ def _level_distances(plan: Plan, functions: Functions, work: Work, count: int) -
     )
     near, far, near_level, far_level = work.scratch[0], work.scratch[1], work.scratch[2], work.scratch[3]
     _find_slopes(plan, functions, work, count)
-    searching = 0
+    searching = int64(0)
     for place in range(count):
         if moved[dim, place] > 0:
             norm = 0.0
@@ -192,7 +215,7 @@ def _level_distances(plan: Plan, functions: Functions, work: Work, count: int) -
             for index in range(searching):
                 place = chosen[index]
                 length = (near[place] + far[place]) / 2 if attempt else far[place]
-                probes[axis, index] = min(max(moved[axis, place] - length * slopes[axis, place], low), high)
+                probes[axis, index] = _within(low, high, moved[axis, place], -length * slopes[axis, place])
         fill(functions, REGION, -math.inf, probes, searching, values, work.fault)
         kept = 0
         for index in range(searching):
@@ -215,20 +238,23 @@ def _level_distances(plan: Plan, functions: Functions, work: Work, count: int) -
 
 
 @inline_kernel
+def _within(low: float, high: float, at: float, shift: float) -> float:
+    """Stop just short of the box, on which a level need not be defined."""
+    return at + min(max(shift, _ALMOST * (low - at)), _ALMOST * (high - at))
+
+
+@spliced
 def _find_slopes(plan: Plan, functions: Functions, work: Work, count: int) -> None:
-    """The gradient of the level, by one-sided differences that stay in the box."""
-    moved, probes, dim = work.moved, work.probes, plan.dim
-    for axis in range(dim):
-        for place in range(count):
-            probes[axis, place] = moved[axis, place]
+    """The gradient of the level at `work.probes`, by one-sided differences that stay in the box."""
+    moved, probes, unmoved, dim = work.moved, work.probes, work.scratch[0], plan.dim
     for axis in range(dim):
         low, high = plan.geometry[0, axis], plan.geometry[1, axis]
         for place in range(count):
-            at = moved[axis, place]
+            at = probes[axis, place]
             nudge = min(max(1e-5 * plan.reach, 1e-12 * abs(at)), 1e-4 * (high - low))
-            probes[axis, place] = at + nudge if at + nudge < high else at - nudge
+            probes[axis, place], unmoved[place] = at + nudge if at + nudge < high else at - nudge, at
         fill(functions, REGION, -math.inf, probes, count, work.values, work.fault)
         for place in range(count):
             rise = work.values[0, place] - moved[dim, place]
-            work.slopes[axis, place] = rise / (probes[axis, place] - moved[axis, place])
-            probes[axis, place] = moved[axis, place]
+            work.slopes[axis, place] = rise / (probes[axis, place] - unmoved[place])
+            probes[axis, place] = unmoved[place]

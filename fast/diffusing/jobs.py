@@ -56,9 +56,8 @@ class DiffusionJob:
         return Work(
             particles=np.empty((plan.n_max // width + 1, rows, width)),
             pending=np.empty(plan.n_max + 1, np.int32),
-            moved=np.empty((rows, width)),
+            moved=np.zeros((rows, width)),
             fates=np.empty(width, np.int32),
-            risks=np.empty(width),
             values=np.zeros((max(function.rows for function in self.functions), width)),
             probes=np.empty((dim, width)),
             slopes=np.empty((dim, width)),

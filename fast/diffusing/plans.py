@@ -3,17 +3,24 @@
 from typing import Any, NamedTuple
 
 import numba
+import numpy as np
 
 from yaglom.fast.user_functions import Program, evaluate
 from yaglom.models.entries import Floats, Indices
 
 # Nothing here allocates, and counting references to a dozen arrays would cost more than moving ten particles.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-inline_kernel = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False, forceinline=True)
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+entry_kernel = numba.njit(cache=True, **_OPTIONS)
+# These cannot be called from Python, which halves the time to compile them.
+kernel = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+inline_kernel = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+# LLVM optimises a callee again in each of its callers, so the large, deeply nested ones are joined before it sees them.
+spliced = numba.njit(inline="always", **_OPTIONS)
 
 BOX, BALL, ELLIPSOID, DISTANCE, LEVEL = range(5)
-DRIFT, KILL, BRANCH, REGION, FIRST_OBSERVABLE = range(5)
-STOPPED, BAD_VALUE, NOT_A_DISTANCE, FLAT_LEVEL, TOO_MANY_BIRTHS, TOO_FINE = range(1, 7)
+# numba would compile a callee again for each plain integer constant.
+DRIFT, KILL, BRANCH, REGION, FIRST_OBSERVABLE = np.arange(5)
+STOPPED, BAD_VALUE, NOT_A_DISTANCE, FLAT_LEVEL, TOO_MANY_BIRTHS, TOO_FINE = np.arange(1, 7)
 
 DOOMED = -1
 MAX_HALVINGS = 200
@@ -57,8 +64,7 @@ class Work(NamedTuple):
     particles: Floats  # [block, row, place]
     pending: Any  # By particle: DOOMED, or the number of births to come.
     moved: Floats  # [row, place]
-    fates: Any
-    risks: Floats
+    fates: Any  # What `pending` will be, at the places in `chosen`.
     values: Floats
     probes: Floats  # [axis, place]
     slopes: Floats  # [axis, place]

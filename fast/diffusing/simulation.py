@@ -10,7 +10,9 @@ decision to halve a step looks at draws that it then replaces:
 
 import math
 
-from yaglom.fast.diffusing.moves import draw_fates, move
+from numba import int64
+
+from yaglom.fast.diffusing.moves import move
 from yaglom.fast.diffusing.plans import (
     DOOMED,
     FIRST_OBSERVABLE,
@@ -20,10 +22,11 @@ from yaglom.fast.diffusing.plans import (
     Functions,
     Plan,
     Work,
+    entry_kernel,
     fill,
     inline_kernel,
-    kernel,
     report,
+    spliced,
 )
 from yaglom.fast.diffusing.populations import Census, settle, swap
 from yaglom.fast.randomness import Key, Stream, replica_stream
@@ -32,7 +35,7 @@ from yaglom.models.entries import Floats, Indices
 from yaglom.models.particle_requests import Records
 
 
-@kernel
+@entry_kernel
 def simulate(
     plan: Plan,
     functions: Functions,
@@ -49,7 +52,7 @@ def simulate(
     pieces, is_averaging = work.pieces, rows.averages.shape[2] > 0
     for replica in range(len(rows.sizes)):
         stream, census = replica_stream(key, first + replica), Census(_load(plan, work, start), 0, 0, 0)
-        record, steps_left, now, h = 0, step_counts[0], 0.0, times[0] / step_counts[0]
+        record, steps_left, now, h = int64(0), step_counts[0], 0.0, times[0] / step_counts[0]
         # A first step of no length finds the distances and rates at the start.
         pieces[0], depth, used, is_crowded, is_tried = 0.0, 1, 0, False, False
         while record < len(times):
@@ -96,7 +99,7 @@ def _load(plan: Plan, work: Work, start: Floats) -> int:
     return size
 
 
-@inline_kernel
+@spliced
 def _step(
     plan: Plan,
     functions: Functions,
@@ -112,16 +115,14 @@ def _step(
     """Also says whether there were more events than half the particles, and whether the step is to be halved."""
     particles, width = work.particles, work.particles.shape[2]
     size = min(census.size, width) if is_trial else census.size
-    first, index, waiting, deaths, events, is_halved = 0, 0, 0, 0, 0, False
+    first, index, waiting, deaths, events, is_halved = 0, 0, int64(0), 0, 0, False
     while first < size and not _is_over(work, control, done):
         block, count = particles[index], min(width, size - first)
-        stream = move(plan, functions, work, block, count, h, has_moved, stream)
-        if work.fault[0]:
-            break
-        found, stream = draw_fates(plan, work, block, count, h, is_trial, stream)
+        found, stream = move(plan, functions, work, block, count, h, has_moved, is_trial, stream)
         for event in range(found):
-            events += abs(work.fates[event])
-            deaths += work.fates[event] == DOOMED and first + work.chosen[event] < size - 1
+            place = work.chosen[event]
+            events += abs(work.fates[place])
+            deaths += work.fates[place] == DOOMED and first + place < size - 1
         if is_trial:
             return census, 2 * events > size, 2 * events > size, stream
         if first + count == size and deaths == size - 1:
@@ -131,7 +132,7 @@ def _step(
                 block[row, place] = work.moved[row, place]
         for event in range(found):
             swap(particles, first + work.chosen[event], waiting)
-            work.pending[waiting] = work.fates[event]
+            work.pending[waiting] = work.fates[work.chosen[event]]
             waiting += 1
         first, index = first + width, index + 1
     census = Census(census.size, waiting, census.resamplings, census.selections)
@@ -161,7 +162,7 @@ def _observe(functions: Functions, work: Work, size: int) -> None:
         work.means[0, which], work.means[1, which] = mean / size, work.means[0, which]
 
 
-@inline_kernel
+@spliced
 def _record(
     plan: Plan,
     functions: Functions,
