@@ -3,6 +3,8 @@ from .coefficients import birkhoff_coefficient, dobrushin_coefficient, weighted_
 from .companion_geometry import companion_law, companion_odds
 from .composition import compose_drifts, weighted_rate
 from .distances import total_variation, weighted_distance
+from .euclidean_gas.runs import gas
+from .euclidean_gas.step import gas_step
 from .evolution import evolve
 from .kernel_constants import best_block_bounds, best_minorisation, least_drift_source
 from .mixing import birkhoff_mixing_steps, block_mixing_steps, true_mixing_steps
@@ -34,6 +36,8 @@ __all__ = [
     "eigenfunction",
     "equilibrium_sensitivity",
     "evolve",
+    "gas",
+    "gas_step",
     "least_drift_source",
     "pareto_optimal",
     "particles",

@@ -22,6 +22,7 @@ from .chapter.swarms import swarm_moments
 from .chapter.wasserstein import squared_wasserstein
 from .chapter.weights import drift_weights, spectral_radius, weighted_rate
 from .checks.registry import check, statements
+from .euclidean_gas.runs import gas
 from .euclidean_gas.step import gas_step
 from .evolution import evolve
 from .judging import judge
@@ -49,6 +50,7 @@ __all__ = [
     "eigenfunction",
     "equilibrium_sensitivity",
     "evolve",
+    "gas",
     "gas_step",
     "geometric_steps",
     "hairer_mattingly_rate",

@@ -26,6 +26,7 @@ from .models.errors import (
     YaglomError,
 )
 from .models.gas import Gas
+from .models.gas_runs import GasRun
 from .models.gas_steps import Draws
 from .models.jump_processes import JumpProcess
 from .models.particle_runs import ParticleRun
@@ -41,6 +42,7 @@ __all__ = [
     "Draws",
     "Ellipsoid",
     "Gas",
+    "GasRun",
     "GaussianBoxKernel",
     "GaussianKernel",
     "InputError",
