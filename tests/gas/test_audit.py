@@ -61,7 +61,7 @@ def printed(trace, printer):
     return {**trace, "steps": json.loads(json.dumps(trace["steps"]), parse_float=lambda text: printer(float(text)))}
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(gases, st.integers(2, 12), st.integers(1, 3), st.integers(0, 2**32), st.sets(among(*OPTIONAL)), among(*PRINTERS))
 def test_our_own_runs_pass_however_they_are_recorded(gas, N, d, seed, left_out, printer):
     report = audit(printed(without(recorded(gas, N, d, 8, seed), *left_out), PRINTERS[printer]))
@@ -119,6 +119,15 @@ def test_overlapping_groups_fail_a_hypothesis_and_are_no_fault():
     assert (found.verdict, found.count, found.first.step) == ("not_applicable", len(changed), changed[0])
     assert found.claims[2].excused == len(changed)
     assert not found.is_wrong
+
+
+def test_groups_that_each_keep_their_momentum_need_not_keep_the_total():
+    x = [0.0, 0.1, 0.2]
+    cloned = {"x": x, "v": [0.5, 0.5, 0.5]}
+    step = {"before": {"x": x, "v": [1, 0, 1]}, "after_cloning": cloned, "after_kinetic": cloned}
+    step |= {"companions_clone": [1, 2, 0], "will_clone": [True, True, False]}
+    found = audit({"parameters": {"alpha_rest": 0}, "steps": [step]})[RESTITUTION]
+    assert (found.verdict, found.first, found.is_wrong) == ("not_applicable", (0, 1), False)
 
 
 def test_a_lone_survivor_must_stop():

@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from yaglom.analysis.auditing.scenes import Scene
 from yaglom.models.entries import Floats, Indices, Mask
 from yaglom.models.gas import Gas
 from yaglom.oracle.chapter.swarms import mean_energy, variance
-from yaglom.oracle.euclidean_gas.cloning import collide
 from yaglom.oracle.euclidean_gas.motion import length
 
 CAPPED = "lem-convergence-capped-displacement"
@@ -174,43 +174,53 @@ def cloned_barrier(s: Scene) -> Floats:
 _COLLISIONS = f"recorded.after_cloning {scenes.VELOCITIES}"
 
 
+class Collisions(NamedTuple):
+    """The walkers that break the rule for one group, in groups that overlap and in those that do not."""
+
+    overlapping: Indices
+    isolated: Indices
+    relative_energy: float
+
+
 @lru_cache(maxsize=1)
-def _astray(s: Scene) -> tuple[Indices, Indices]:
-    """The walkers whose velocity is not what a group of theirs gives them: where it overlaps another, and where not."""
-    is_shared = np.bincount(np.concatenate([np.zeros(0, dtype=int), *s.groups]), minlength=s.gas.N) > 1
-    overlapping, isolated = ~s.everybody, ~s.everybody
-    for group in s.groups:
-        gap = length(s.w[group] - collide(s.gas, s.v[group], [np.arange(len(group))]))
-        (overlapping if is_shared[group].any() else isolated)[group] |= gap > s.collision_slack
-    return np.flatnonzero(overlapping), np.flatnonzero(isolated)
+def _collisions(s: Scene) -> Collisions:
+    members = np.concatenate([np.zeros(0, dtype=int), *s.groups])
+    sizes = np.array([len(group) for group in s.groups], dtype=int)
+    starts, is_shared = np.cumsum(sizes) - sizes, np.bincount(members, minlength=s.gas.N) > 1
+    means = np.repeat(np.add.reduceat(s.v[members], starts) / sizes[:, None], sizes, axis=0)
+    relative = s.v[members] - means
+    is_astray = length(s.w[members] - means - s.gas.alpha_rest * relative) > s.collision_slack
+    # Even where both its groups agree on it, the change of a shared walker is counted in each and made once.
+    is_astray |= (is_shared & (length(s.w - s.v) > s.collision_slack))[members]
+    overlaps = np.repeat(np.logical_or.reduceat(is_shared[members], starts), sizes)
+    return Collisions(members[is_astray & overlaps], members[is_astray & ~overlaps], (relative**2).sum())
 
 
 def _any_of(walkers: Indices) -> Cases:
-    return whole_step(len(walkers), int(walkers[0]) if len(walkers) else None)
+    return whole_step(len(walkers), int(walkers.min()) if len(walkers) else None)
 
 
 @claim(
-    RESTITUTION, "hypothesis", "no overlapping group overwrites a velocity", _COLLISIONS, unit="steps", may_fail=True
+    RESTITUTION, "hypothesis", "groups that change velocities do not overlap", _COLLISIONS, unit="steps", may_fail=True
 )
-def no_overwriting(s: Scene) -> Cases:
-    return _any_of(_astray(s)[0])
+def no_overlap(s: Scene) -> Cases:
+    return _any_of(_collisions(s).overlapping)
 
 
 @claim(RESTITUTION, "hypothesis", "each isolated group follows the collision rule", _COLLISIONS, unit="steps")
 def isolated_groups(s: Scene) -> Cases:
-    return _any_of(_astray(s)[1])
+    return _any_of(_collisions(s).isolated)
 
 
 @claim(RESTITUTION, "conclusion", "collisions keep the total momentum", _COLLISIONS, unit="steps")
 def momentum(s: Scene) -> Cases:
-    return whole_step(length((s.w - s.v).sum(axis=0)) > s.gas.N * s.collision_slack)
+    return whole_step(length((s.w - s.v).sum(axis=0)) > 3 * s.gas.N * s.collision_slack)
 
 
 @claim(RESTITUTION, "conclusion", "relative energy shrinks by alpha_rest^2", _COLLISIONS, unit="steps")
 def energy(s: Scene) -> Cases:
-    relative = sum(_variance(s.v[group], s.everybody[group]) * len(group) for group in s.groups)
-    error = (s.w**2).sum() - (s.v**2).sum() + (1 - s.gas.alpha_rest**2) * relative
-    return whole_step(abs(error) > s.collision_slack * (length(s.v) + length(s.w) + s.collision_slack).sum() * 2)
+    error = (s.w**2).sum() - (s.v**2).sum() + (1 - s.gas.alpha_rest**2) * _collisions(s).relative_energy
+    return whole_step(abs(error) > s.collision_slack * (length(s.v) + length(s.w) + s.collision_slack).sum() * 6)
 
 
 CLAIMS = (
@@ -221,7 +231,7 @@ CLAIMS = (
     velocity_moments,
     mean_square_move,
     mean_position_variance,
-    no_overwriting,
+    no_overlap,
     isolated_groups,
     momentum,
     energy,

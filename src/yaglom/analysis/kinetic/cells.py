@@ -4,6 +4,7 @@ One normal variable xi drives both coordinates, so a step ends on a curve. The v
 an edge cut the line into pieces, each inside one cell, and the normal's tails give the chance of each piece.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -85,7 +86,11 @@ def normal_mass(low: Floats, high: Floats) -> Floats:
 def step_probabilities(gas: Gas, mesh: Mesh, starts: Floats) -> tuple[sparse.csr_array, Floats]:
     """For each row (y, w) of `starts`, inside D or not, the chance of each cell and the chance of ending outside D."""
     size = max(1, _CROSSINGS_AT_ONCE // (len(mesh.v) + _edges_in_reach(gas, len(mesh.x))))
-    parts = [_probabilities(gas, mesh, starts[first : first + size]) for first in range(0, len(starts), size)]
+    try:
+        parts = [_probabilities(gas, mesh, starts[first : first + size]) for first in range(0, len(starts), size)]
+    except InputError as error:
+        # The stages name a row as a walker, and here it is a point of a curve.
+        raise InputError(re.sub(r"^walker \d+: ", "", str(error))) from error.__cause__
     return sparse.vstack([moves for moves, _ in parts], format="csr"), np.concatenate([kill for _, kill in parts])
 
 
