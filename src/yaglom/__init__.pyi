@@ -5,6 +5,7 @@ from .analysis.convergence import mixing
 from .analysis.kinetic.cells import kinetic_chain
 from .analysis.kinetic.pairs import pair_kernels
 from .analysis.kinetic.refinement import kinetic_qsd
+from .analysis.tuning.jobs import tune
 from .formats import load, save
 from .formats.recorder import Recorder
 from .formats.trace_json import load_trace
@@ -73,4 +74,5 @@ __all__ = [
     "pair_kernels",
     "save",
     "sis",
+    "tune",
 ]

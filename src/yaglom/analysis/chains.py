@@ -39,7 +39,7 @@ def analyze(
     `certify=True` asks for it whatever it takes, and `certify=False` leaves it out. Mixing bounds are found for up to
     100 live states, or if `mixing`, a `tolerance` or a Lyapunov function `V` is given. `progress` is told each stage.
 
-    A chain gives a `Report`. A continuous model gives a `ContinuousReport`, in which only the finest matrix is certified.
+    A chain gives a `Report`. A continuous model gives a `ContinuousReport`, which certifies its matrix only.
     """
     if digits is not None and certify is False:
         raise InputError("digits come from the certificate, so they cannot be asked for without it")

@@ -1,5 +1,6 @@
 """The main job for a continuous model: the fast path refines, and the oracle encloses the finest matrix."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ from yaglom.models.continuous.meshes import Continuum
 from yaglom.models.continuous.results import ContinuousAbsorption, ContinuousQSD, ContinuousResult
 from yaglom.models.display import Table
 from yaglom.models.entries import Floats
-from yaglom.models.errors import NoQSDError, SeveralQSDsError
+from yaglom.models.errors import NoQSDError, SeveralQSDsError, SizeError
 from yaglom.models.fields import coordinate_names, spell_point
 from yaglom.models.mixing import Mixing
 from yaglom.models.numbers import Enclosed
@@ -183,13 +184,22 @@ def solve(
         absorption = fast.absorption(model)
 
     if qsd and certify is not False:
-        advice = reason_not_to_certify(
-            oracle_seconds(qsd.chain, digits, [qsd.matrix], None), bool(certify), "The matrix"
-        )
+        progress("certifying the matrix")
+        certificate, advice = _certificate(qsd, digits, bool(certify))
         notes += [advice] if advice else []
-        if not advice:
-            from yaglom import oracle
-
-            progress(f"certifying {digits} digits for the matrix")
-            certificate = oracle.qsd(qsd.chain, qsd.matrix, digits=digits, guess=qsd.matrix)
     return ContinuousReport(model, qsd, absorption, start, from_start, certificate, tuple(notes))
+
+
+def _certificate(qsd: ContinuousQSD, digits: int, is_asked: bool) -> tuple[QSD | None, str | None]:
+    """The oracle's QSD of the finest matrix, or the reason why there is none."""
+    from yaglom import oracle
+
+    # A product is solved factor by factor, so it has no answer for the joint matrix to start from.
+    guess = qsd.matrix if isinstance(qsd.matrix, QSD) else None
+    try:
+        seconds = oracle_seconds(qsd.chain, digits, [qsd.matrix], None)
+    except SizeError:
+        seconds = math.inf
+    if advice := reason_not_to_certify(min(seconds, 1e12), is_asked, "The matrix"):
+        return None, advice
+    return oracle.qsd(qsd.chain, guess, digits=digits, guess=guess), None

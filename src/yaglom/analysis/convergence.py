@@ -35,7 +35,7 @@ def mixing(
 
     `V` is a Lyapunov function over the live states, or a mapping from labels; without it one is proposed. `m` fixes the
     block length, which is otherwise searched for. By default the result is certified if that takes seconds.
-    For a continuous kernel the result is that of a matrix, with an estimate of how far the continuum's steps are from it.
+    For a continuous kernel the result is that of a matrix, and says how far it moves with the mesh.
     """
     if isinstance(chain, Continuum):
         return _on_two_meshes(chain, tolerance, V, m, certify)

@@ -9,6 +9,8 @@ import numpy as np
 
 from yaglom.formats.json_text import require_format
 from yaglom.formats.wording import listed
+from yaglom.models.continuous.boxes.kernels import BoxKernel, GaussianBoxKernel
+from yaglom.models.continuous.boxes.products import ProductKernel
 from yaglom.models.continuous.kernels import GaussianKernel, Kernel
 from yaglom.models.diffusions import Diffusion
 from yaglom.models.domains import Ball, Box, Ellipsoid, Region
@@ -21,7 +23,14 @@ FORMAT = "yaglom-model/1"
 
 Builder = Callable[..., Any]
 _SHAPES: dict[str, Builder] = {"ball": Ball, "box": Box, "ellipsoid": Ellipsoid, "region": Region}
-_KINDS: dict[str, Builder] = {"gaussian_kernel": GaussianKernel, "kernel": Kernel, "diffusion": Diffusion}
+_KINDS: dict[str, Builder] = {
+    "gaussian_kernel": GaussianKernel,
+    "kernel": Kernel,
+    "product_kernel": lambda factors, tolerance=None: ProductKernel(factors, tolerance=tolerance),
+    "gaussian_box_kernel": GaussianBoxKernel,
+    "box_kernel": BoxKernel,
+    "diffusion": Diffusion,
+}
 # These keys hold words or counts. Every other text is a formula.
 _PLAIN_KEYS = ("lower", "upper", "dim")
 _INFINITY = re.compile(r"\s*[+-]?inf(inity)?\s*", re.IGNORECASE)
@@ -44,7 +53,7 @@ def read_parameters(given: Any) -> dict[str, Expression]:
     known: dict[str, Expression] = {}
     for name, value in given.items():
         place = f"parameters.{name}"
-        if not name.isidentifier() or name in (*FUNCTIONS, "pi", *"xyz") or (name[0] == "x" and name[1:].isdigit()):
+        if not name.isidentifier() or name in (*FUNCTIONS, "pi", *"xyz") or (name[0] in "xy" and name[1:].isdigit()):
             raise InputError(f"parameters: {brief(name)} is a coordinate, a function or not a name; choose another")
         known[name] = read_expression(read_float(read_expression(value, place).given(known), place), place)
     return known

@@ -148,6 +148,7 @@ def _float(value: Any) -> float:
     return float(value) if abs(value) < 2**1023 else math.inf if value > 0 else -math.inf
 
 
+_TYPOGRAPHIC = str.maketrans("−–×·", "--**")
 _TOKEN = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|[^\W\d]\w*|\*\*|[<>]=|\S")
 
 
@@ -156,6 +157,7 @@ class _Parser:
 
     def __init__(self, text: str) -> None:
         refuse_above(MAX_FORMULA_LENGTH, len(text), "characters in a formula")
+        text = text.translate(_TYPOGRAPHIC)
         self.tokens = [("", len(text)), *((found[0], found.start()) for found in [*_TOKEN.finditer(text)][::-1])]
         self.steps: list[Step] = []
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -46,12 +47,12 @@ class Field:
         parts = {f"{name}[{index}]": part for index, part in enumerate(given)} if is_list else {name: given}
         return cls(name, dim, size, tuple(_formula(part, place, dim) for place, part in parts.items()), None)
 
-    @property
+    @cached_property
     def constant(self) -> Floats | None:
         """The value, if it is known to be the same everywhere."""
         if self.formulas is None or any(formula.names for formula in self.formulas):
             return None
-        return self.on(np.zeros((1, self.dim)))[0]
+        return self._checked(np.zeros((1, self.dim)), -np.inf, np.inf)[0]
 
     @property
     def is_zero(self) -> bool:
@@ -59,8 +60,15 @@ class Field:
 
     def on(self, points: Floats, *, least: float = -np.inf, most: float = np.inf) -> Floats:
         """The values at each row of `points`. One that is not finite, or is out of range, is an error."""
+        if not self.size and self.constant is not None and least <= self.constant <= most:
+            return np.full(len(points), self.constant)
+        return self._checked(points, least, most)
+
+    def _checked(self, points: Floats, least: float, most: float) -> Floats:
         values = self.unchecked(points)
-        for row in np.argwhere(~(np.isfinite(values) & (values >= least) & (values <= most)))[:1, 0]:
+        is_good = np.isfinite(values) & (values >= least) & (values <= most)
+        if not is_good.all():
+            row = np.argwhere(~is_good)[0, 0]
             value = values[row]
             rule = "finite" if not np.isfinite(value).all() else f"at least {least:g}"
             rule = f"at most {most:g}" if np.isfinite(value).all() and (value > most).any() else rule
@@ -103,7 +111,7 @@ class Field:
             values[:] = np.column_stack([np.ravel(column) for column in columns])
         except Exception:
             return False
-        spots = np.linspace(0, len(points) - 1, _SPOT_CHECKS).astype(int)
+        spots = np.arange(_SPOT_CHECKS) * (len(points) - 1) // (_SPOT_CHECKS - 1)
         expected = np.array([self._at(points[spot]) for spot in spots])
         return bool((np.abs(values[spots] - expected) <= 1e-13 * np.abs(expected).max()).all())
 

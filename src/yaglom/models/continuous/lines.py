@@ -17,7 +17,7 @@ from yaglom.models.continuous.meshes import Measure, Mesh
 from yaglom.models.continuous.results import ContinuousLaw
 from yaglom.models.continuous.steps import GivenStep, Step
 from yaglom.models.entries import Floats
-from yaglom.models.errors import InputError
+from yaglom.models.errors import AccuracyError, InputError
 from yaglom.models.limits import refuse_above
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ class LineMesh(Mesh):
     """The states are `nodes`, then `places` for the ends that hold and for a restart, then the ends that kill."""
 
     delay = 1
+    _last_entry = np.empty((0, 0)), np.empty((0, 0))
 
     def __init__(self, kernel: "Kernel", edges: Floats, nodes: Floats) -> None:
         self.kernel, self.edges, self.nodes, self.window = kernel, edges, nodes, edges[[0, -1]]
@@ -106,7 +107,14 @@ class LineMesh(Mesh):
         for x in points[(points < self.window[0]) | (points > self.window[1])][:1]:
             span = "{:.6g} to {:.6g}".format(*self.window)
             raise InputError(f"{x:.10g} is past the part of the line that was solved, {span}; give it as start=")
-        return self.log_rows(points[:, 0])
+        # Each function of the start asks for the same rows in turn.
+        last, rows = self._last_entry
+        if not np.array_equal(last, points):
+            # A law may be degenerate at an end that is never reached, such as a standard deviation of √x at 0.
+            nudge = np.where(self.holds, 0, 1e-15 * np.diff(self.window)) * [1, -1]
+            rows = self.log_rows(points[:, 0].clip(*(self.window + nudge)))
+            self._last_entry = points.copy(), rows
+        return rows
 
     def enter(self, points: Floats) -> Floats:
         with np.errstate(under="ignore"):
@@ -115,17 +123,10 @@ class LineMesh(Mesh):
     def carry(self, points: Floats, logs: Floats) -> Floats:
         found = []
         for piece in np.array_split(points, 1 + len(points) * len(logs) // (32 * _PIECE)):
-            rows = self._entering(piece) if piece.shape != self.probes.shape or (piece != self.probes).any() else None
-            rows = self._from_probes if rows is None else rows
+            rows = self._entering(piece)
             with np.errstate(invalid="ignore"):
                 found.append(_log_sums(np.where(rows > -np.inf, rows + logs, -np.inf)))
         return np.concatenate(found)
-
-    @cached_property
-    def _from_probes(self) -> Floats:
-        # A law may be degenerate at an end that is never reached, such as a standard deviation of √x at 0.
-        nudge = np.where(self.holds, 0, 1e-15 * np.diff(self.window)) * [1, -1]
-        return self.log_rows(self.probes[:, 0].clip(*(self.window + nudge)))
 
     def _survivors(self, before: Measure) -> tuple[Floats, Floats]:
         """Where `before` has mass, and logarithms of the weights that make the next step's survivors a probability."""
@@ -144,6 +145,8 @@ class LineMesh(Mesh):
         return alive
 
     def density(self, before: Measure, points: Floats) -> Floats:
+        if np.isinf(self.kernel.interval).any():
+            self.atoms(before)
         x, weights = self._survivors(before)
         weights = weights + self._log_spared(x)
         pieces = np.array_split(points[:, 0], 1 + len(points) * len(x) // (32 * _PIECE))
@@ -157,6 +160,10 @@ class LineMesh(Mesh):
         x, weights = self._survivors(before)
         masses = np.exp(_log_sums(self._log_outside(x)[:, : len(self.places)].T + weights))
         cut_off = self.window[np.isinf(self.kernel.interval)]
+        for place in self.places[np.isin(self.places, cut_off) & (masses > 1e-13)][:1]:
+            raise AccuracyError(
+                f"the survivors reach {place:.6g}, where an infinite end is cut off; give it a finite one"
+            )
         return {
             place: float(masses[self.places == place].sum()) for place in np.setdiff1d(self.places, cut_off).tolist()
         }

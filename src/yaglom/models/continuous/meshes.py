@@ -48,6 +48,10 @@ class Mesh(ABC):
     # Where branching cancels killing, the rate's error is held against this instead of against the rate.
     rate_scale: float = 0.0
 
+    @property
+    def size(self) -> int:
+        return len(self.points)
+
     @abstractmethod
     def enter(self, points: Floats) -> Any:
         """A dense or sparse row for each point: its weight on each state of the chain, and last on being killed."""

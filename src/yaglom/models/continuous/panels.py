@@ -12,9 +12,9 @@ from yaglom.models.errors import InputError
 from yaglom.models.fields import Field
 
 MOST_PANELS = 256
-# Meshes use more nodes than are tried here, so they do far better than this.
-_TRIAL_ORDER, _TRIAL_ERROR = 12, 1e-9
-_KINK_ERROR = 1e-12
+# Meshes use more nodes than are tried here, so they do far better. An even rule would miss a jump in the middle.
+_TRIAL_ORDER, _TRIAL_ERROR = 13, 1e-9
+_KINK_ERROR = 1e-14
 # An infinite end is cut off where a step passes it with less than this probability.
 _FAR_TAIL = 1e-20
 # Starts are tried off the middle of a panel, where a feature of the law cannot keep meeting an edge.
@@ -29,7 +29,7 @@ def _gauss(order: int) -> tuple[Floats, Floats]:
 
 @functools.cache
 def _gauss_less_lobatto() -> tuple[Floats, Floats]:
-    """A rule that gives 0 on polynomials. It has nodes at the ends and the middle, so no jump can hide from it."""
+    """A rule that gives 0 on polynomials. It has nodes at the ends, so no jump can hide from it."""
     inner = special.roots_jacobi(_TRIAL_ORDER - 1, 1, 1)[0]
     nodes = np.concatenate([[-1], inner, [1]])
     weights = 1 / (_TRIAL_ORDER * (_TRIAL_ORDER + 1) * special.eval_legendre(_TRIAL_ORDER, nodes) ** 2)
@@ -55,8 +55,8 @@ def smooth_panels(step: Step, kill: Field, window: Floats) -> Floats | None:
     ends = halved(edges)
 
     def functions(x: Floats) -> Floats:
-        # Tiny tails decide a long lifetime, so their logarithms must be smooth too.
-        rare = 1 / (1 - step.log_tails(x, window).clip(-1e5))
+        # Tiny tails decide a long lifetime, so a high root of them must be smooth too.
+        rare = np.exp(step.log_tails(x, window).clip(-1e4) / 20)
         return np.column_stack([step.tails(x, ends)[0], kill.on(x[:, None], least=0, most=1), rare])
 
     return _resolving(functions, edges)
@@ -89,7 +89,7 @@ def _resolving(functions: Callable[[Floats], Floats], first: Floats) -> Floats |
         errors = np.abs(weights @ values.reshape(-1, len(nodes), values.shape[1])).max(axis=1)
         # A part of a panel is entered less often than the whole, so it may keep more of a kink.
         share = (np.diff(edges) / np.diff(first)[np.searchsorted(first, edges[:-1], side="right") - 1])[found]
-        found[found] = errors * share > np.where(share < 1, _KINK_ERROR, _TRIAL_ERROR)
+        found[found] = errors > np.where(share < 1 / 10, _KINK_ERROR / share, _TRIAL_ERROR)
         passed.update(panel for panel, is_bent in zip(panels, found, strict=True) if not is_bent)
         return found
 
@@ -148,7 +148,9 @@ def finite_window(step: Step, interval: tuple[float, float], starts: Floats) -> 
     kept = np.append(np.array(interval)[~is_open], starts)
 
     def escapes(window: Floats) -> Mask:
-        return is_open & (step.log_tails(np.linspace(*window, 33), window).max(axis=0) > np.log(_FAR_TAIL))
+        # Where few pass on this side of the other end, it is the share of those few that counts.
+        x = np.linspace(*window, 33)
+        return is_open & (step.log_tails(x, window) > step.log_tails(x, window[::-1]) + np.log(_FAR_TAIL)).any(axis=0)
 
     anchor = np.array([kept.min(), kept.max()]) if len(kept) else np.zeros(2)
     reach = np.where(is_open, 1e-6 * (1 + np.abs(anchor)), 0) * [-1, 1]

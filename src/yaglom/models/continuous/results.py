@@ -84,7 +84,7 @@ class ContinuousResult(Displayed):
         return self.quantity(name).texts(_digits(self.errors[name]))
 
     def _footnote(self) -> str:
-        size = len(self.ladder.finest.mesh.points)
+        size = self.ladder.finest.mesh.size
         enclosed = "; only the answer for that matrix is enclosed" * self.matrix.is_certified
         return f"estimated discretisation error {self.discretisation_error:.0e}, on {size:,} points{enclosed}"
 
