@@ -30,7 +30,7 @@ _NORMAL_TAIL, _EXPONENTIAL_TAIL = 4.038849846109504, 9.256164544265543
 
 def seed_key(seed: int) -> Key:
     """The three words from which all the streams of one run descend."""
-    return np.random.SeedSequence(seed).generate_state(3, np.uint64)
+    return np.random.SeedSequence(seed).generate_state(3, np.uint64).astype(np.uint64)
 
 
 @inlined

@@ -33,9 +33,9 @@ _STOP, _DONE = 0, 1
 _TICK_SECONDS = 0.1
 _GRACE_SECONDS = 1.0
 _THREAD_BATCH_SECONDS, _EXECUTOR_BATCH_SECONDS = 0.05, 0.5
-_MOST_GROWTH = 16
+_MOST_GROWTH, _MOST_SHRINKING = 64, 4
 _MOST_PENDING = 256
-_MOST_BATCH_BYTES, _MOST_PENDING_BYTES = 1 << 22, 1 << 28
+_MOST_BATCH_BYTES, _MOST_PENDING_BYTES = 1 << 24, 1 << 28
 
 
 class Job(Protocol):
@@ -175,7 +175,7 @@ class _Schedule:
         while self.handed_out < self.replicas and len(self.pending) < self.window():
             left = self.replicas - self.handed_out
             # Batches shrink towards the end, so that the workers finish together.
-            fair_share = max(left // self.window(), self.batch_size // _MOST_GROWTH, 1)
+            fair_share = max(left // self.window(), self.batch_size // _MOST_SHRINKING, 1)
             batch = _Batch(self.handed_out, min(self.batch_size, fair_share, left), new_control())
             try:
                 self.pending[self.submit(batch)] = batch
@@ -197,7 +197,10 @@ class _Schedule:
             raise KeyboardInterrupt
         self.finished += batch.count
         timely = int(batch.count * self.batch_seconds / max(report.seconds, 1e-9))
-        self.batch_size = max(1, min(timely, _MOST_GROWTH * max(batch.count, self.batch_size // 4), self.largest_batch))
+        if timely > batch.count:
+            # A small batch is mostly overhead, so it is no reason to go back to small ones.
+            timely = max(self.batch_size, min(timely, _MOST_GROWTH * batch.count))
+        self.batch_size = max(1, min(timely, self.largest_batch))
 
     def _stop(self) -> None:
         for future, batch in self.pending.items():
@@ -217,7 +220,7 @@ class _Schedule:
 
 
 class _ExecutorSchedule(_Schedule):
-    """The job travels with each batch and the rows travel back, so both count against the memory in flight.
+    """A copy of the job travels with each batch, so a large job has fewer batches pending.
 
     A future that has reached a worker cannot be cancelled. Workers on this machine stop when a certain file appears.
     """
@@ -231,12 +234,11 @@ class _ExecutorSchedule(_Schedule):
         self.stop_file = Path(tempfile.gettempdir(), f"yaglom-stop-{secrets.token_hex(16)}")
         self.began, self.widest = time.monotonic(), 2 * self.workers
         if workers is None:
-            batch_bytes = _pickled_size(job) + max(row_bytes, min(_MOST_BATCH_BYTES // 4, row_bytes * replicas))
-            self.widest = max(self.widest, min(_MOST_PENDING, _MOST_PENDING_BYTES // batch_bytes))
+            self.widest = max(self.widest, min(_MOST_PENDING, _MOST_PENDING_BYTES // _pickled_size(job)))
 
     def window(self) -> int:
-        """An executor does not tell its size. The window opens over a second, so that a short job takes few batches."""
-        return min(self.widest, 2 * self.workers + int(_MOST_PENDING * (time.monotonic() - self.began)))
+        """An executor does not tell its size. The window doubles each second, so a short job takes few batches."""
+        return min(self.widest, int(2 * self.workers * 2 ** min(time.monotonic() - self.began, 16)))
 
     def submit(self, batch: _Batch) -> futures.Future[_Report]:
         return self.executor.submit(_run_elsewhere, self.job, batch.first, batch.count, str(self.stop_file))

@@ -13,7 +13,7 @@ from yaglom.fast.jumping.rate_classes import SLOWEST_CLOCK
 from yaglom.models.chain import Chain
 from yaglom.models.entries import Floats
 from yaglom.models.errors import InputError
-from yaglom.models.limits import MAX_PARTICLE_RATE
+from yaglom.models.limits import MAX_PARTICLE_RATE, MAX_TRANSITIONS, refuse_above
 from yaglom.models.rationals import brief
 
 # An outcome from 0 up is a state of the same class. A state s of another class is OTHER_CLASS − s.
@@ -37,6 +37,8 @@ class Tables(NamedTuple):
 
 def chain_tables(chain: Chain, is_size_fixed: bool) -> Tables:
     entries, size = chain.entries, len(chain)
+    if entries.is_dense:
+        refuse_above(MAX_TRANSITIONS, int(np.count_nonzero(entries.jumps)), "transitions")
     pieces = [(part.sources, part.targets, part.values.floats()) for part in entries.jumps_from(np.arange(size))]
     sources, targets, rates = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
     kill, branch = entries.kill.floats(), entries.branch.floats()
