@@ -18,7 +18,7 @@ from yaglom.oracle.checks.enclosures import reported
 from yaglom.oracle.checks.limits import PRECISIONS
 from yaglom.oracle.checks.statement import Statement, all_hold, verdict_of
 
-_PACKAGES = ("yaglom.oracle.chapter",)
+_PACKAGES = ("yaglom.oracle.chapter", "yaglom.oracle.note")
 Implementation = str | Callable[..., Any]
 
 

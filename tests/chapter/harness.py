@@ -1,4 +1,4 @@
-"""What each checkable label declares for its tests. Every module of `tests.chapter.cases` holds a list `CASES`."""
+"""What each checkable label declares for its tests. Every module in a folder `cases` holds a list `CASES`."""
 
 import importlib
 from collections.abc import Mapping, Sequence
@@ -45,8 +45,9 @@ class Cases:
 
 
 def all_cases() -> list[Cases]:
-    topics = sorted(path.stem for path in (Path(__file__).parent / "cases").glob("*.py"))
-    return [cases for topic in topics for cases in importlib.import_module(f"tests.chapter.cases.{topic}").CASES]
+    paths = sorted(Path(__file__).parents[1].glob("*/cases/*.py"))
+    topics = (importlib.import_module(f"tests.{path.parts[-3]}.cases.{path.stem}") for path in paths)
+    return [cases for topic in topics for cases in topic.CASES]
 
 
 def conclusions_regardless(label: str, **arguments: Any) -> dict:

@@ -1,4 +1,4 @@
-"""Every label of the convergence chapter has code, tests and an entry in the docs."""
+"""Every label of the convergence chapter and of the note on particles has code, tests and an entry in the docs."""
 
 import pkgutil
 from pathlib import Path
@@ -10,7 +10,7 @@ from yaglom.oracle.checks.registry import find, statements
 
 HERE = Path(__file__)
 PAGES = sorted((HERE.parents[2] / "docs" / "statements").glob("*.md"))
-KINDS = {
+CHAPTER = {
     "def-cemetery-state": "definition",
     "def-qsd": "definition",
     "def-tv-lyapunov": "definition",
@@ -61,12 +61,28 @@ KINDS = {
     "def-pareto-optimality": "definition",
     "alg-adaptive-tuning": "algorithm",
 }
-each_label = pytest.mark.parametrize("label", KINDS)
+NOTE = {
+    "def-feynman-kac-semigroup": "definition",
+    "def-nmin-nmax-model": "definition",
+    "def-particle-assumptions": "definition",
+    "thm-many-to-one": "theorem",
+    "thm-exponential-l2-bound": "theorem",
+    "def-h-alpha": "definition",
+    "thm-l2-bound": "theorem",
+    "cor-linear-uniform-bounds": "corollary",
+    "ex-uniform-convergence": "example",
+    "ex-wasserstein": "example",
+    "ex-vanishing-h": "example",
+    "ex-no-uniform-bound": "example",
+    "thm-brownian-uniform-bound": "theorem",
+    "lem-boundary-coupling": "lemma",
+    "lem-inverse-moment": "lemma",
+}
+each_label = pytest.mark.parametrize("label", [*CHAPTER, *NOTE])
 
 
-def test_the_chapter_registers_these_labels_and_no_others():
-    in_chapter = [entry for entry in statements() if entry.implemented_by[0].startswith("yaglom.oracle.chapter.")]
-    assert {entry.label: entry.kind for entry in in_chapter} == KINDS
+def test_these_labels_are_registered_and_no_others():
+    assert {entry.label: entry.kind for entry in statements()} == CHAPTER | NOTE
 
 
 @each_label
@@ -83,7 +99,8 @@ def test_has_tests(label):
     if entry.build is not None:
         assert [cases.label for cases in all_cases()].count(label) == 1
     else:
-        text = "".join(path.read_text(encoding="utf-8") for path in HERE.parent.glob("test_*.py") if path != HERE)
+        folder = HERE.parents[1] / ("note" if label in NOTE else "chapter")
+        text = "".join(path.read_text(encoding="utf-8") for path in folder.glob("test_*.py") if path != HERE)
         assert any(f"{name.rpartition('.')[2]}(" in text for name in entry.implemented_by)
 
 

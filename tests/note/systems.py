@@ -3,7 +3,8 @@
 from hypothesis import strategies as st
 
 from tests.chapter.strategies import arrays, rationals
-from yaglom import Chain
+from yaglom import Chain, oracle
+from yaglom.models.verdicts import approximate
 
 MOVES, KILL, BRANCH = [[0, 1], [2, 0]], ["1/2", 2], ["3/2", "1/4"]
 MORAN = dict(chain=Chain.from_rates(MOVES, kill=KILL), start=[2, 1], n_min=3, n_max=3)
@@ -38,3 +39,11 @@ def as_system(instance):
 
 
 systems = populations(models()).map(as_system)
+
+
+def number(value):
+    return float(approximate(value))
+
+
+def value(label, name, **arguments):
+    return number(oracle.check(label, **arguments).values[name])
