@@ -217,6 +217,9 @@ class ContinuousEvolution(ContinuousLaw):
             raise NoQSDError("the model branches, and its expected mass does not give a probability of extinction")
         return super().quantity(name)
 
+    def _read_logs(self, rung: Rung, name: Any) -> Any:
+        return rung.found[name]
+
     def _estimate(self) -> Mapping[Any, tuple[Numbers, float]]:
         names = ["survival"] + ["extinction"] * (not self.ladder.model.branches)
         return {name: _from_ladder(self.ladder, lambda rung, name=name: rung.found[name]) for name in names}
@@ -224,7 +227,14 @@ class ContinuousEvolution(ContinuousLaw):
     def judge(self) -> Errors:
         has_law = all("before" in rung.found for rung in self.ladder.rungs)
         errors = [_weighed(self, "extinction")] if "extinction" in self._estimates else []
-        return Errors(max([self._estimates["survival"][1], *errors]), self._held_density_error if has_law else 0.0)
+        logs, error = self.ladder.estimate_logs(lambda rung: rung.found["survival"])
+        # A diffusion's error grows with the time, and so does the cost of a finer mesh. Its logarithm is held instead.
+        scale = np.nan_to_num(np.abs(logs)).clip(1) if self.ladder.model.time == "continuous" else 1
+        return Errors(max([float(np.max(error / scale)), *errors]), self._held_density_error if has_law else 0.0)
+
+    @property
+    def discretisation_error(self) -> float:
+        return max(super().discretisation_error, self.errors["survival"])
 
     def _tables(self) -> list[Table]:
         times = map(str, self.time if isinstance(self.time, list) else [self.time])
@@ -256,15 +266,15 @@ class ContinuousFunction(ContinuousResult):
         """Where the fields are evaluated."""
         return _as_given(self.ladder.finest.found["start"].points if self.has_start else self._places[0])
 
-    def _estimate(self) -> Mapping[Any, tuple[Numbers, float]]:
-        def read(rung: Rung, name: Any) -> Any:
-            function = rung.found["functions"][name]
-            if self.has_start:
-                return log_sum(function(rung.found["start"].points), rung.found["start"].weights)
-            return function(self._places[0]).reshape(self._places[1])
+    def _read_logs(self, rung: Rung, name: Any) -> Any:
+        function = rung.found["functions"][name]
+        if self.has_start:
+            return log_sum(function(rung.found["start"].points), rung.found["start"].weights)
+        return function(self._places[0]).reshape(self._places[1])
 
+    def _estimate(self) -> Mapping[Any, tuple[Numbers, float]]:
         names = self.ladder.finest.found["functions"]
-        return {name: _from_ladder(self.ladder, lambda rung, name=name: read(rung, name)) for name in names}
+        return {name: _from_ladder(self.ladder, lambda rung, name=name: self._read_logs(rung, name)) for name in names}
 
     def judge(self) -> Errors:
         first, *others = self._estimates
@@ -334,10 +344,12 @@ def _from_ladder(ladder: Ladder, read: Callable[..., Any]) -> tuple[Numbers, flo
     return from_logs(logs), float(errors.max(initial=0))
 
 
-def _weighed(result: ContinuousResult, name: Any) -> float:
+def _weighed(result: ContinuousEvolution | ContinuousFunction, name: Any) -> float:
     """A scheme of low order cannot find a tiny probability to many digits, so there it counts by its absolute error."""
-    numbers, error = result._estimates[name]
-    return min(error, 1) * math.exp(numbers.rough_logs().max()) if result.ladder.scheme.orders else error
+    if not result.ladder.scheme.orders:
+        return result._estimates[name][1]
+    with np.errstate(under="ignore"):
+        return float(result.ladder.estimate(lambda rung: np.exp(result._read_logs(rung, name))).error.max(initial=0))
 
 
 def _digits(error: float) -> int:

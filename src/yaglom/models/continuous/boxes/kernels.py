@@ -86,7 +86,7 @@ class _Trial:
 
     def __init__(self, kernel: BoxKernel) -> None:
         self.step, self.bounds, self.dim = kernel.step, kernel.box.bounds, kernel.dim
-        self.starts = tensors.crossings(low + (high - low) * _TRIAL_STARTS for low, high in self.bounds)
+        self.starts = tensors.crossings([low + (high - low) * _TRIAL_STARTS for low, high in self.bounds])
         rough, self.masses = (self._masses([order] * self.dim) for order in _TRIAL_ORDERS[self.dim])
         self.doubt = float(np.abs(rough - self.masses).max())
         leaving = self.step.log_leaving(self.starts)

@@ -22,7 +22,7 @@ from yaglom.models.continuous.meshes import Continuum, Measure, Mesh, read_toler
 from yaglom.models.continuous.results import ContinuousLaw, ContinuousResult, from_logs
 from yaglom.models.entries import Floats, Mask
 from yaglom.models.errors import InputError, SizeError
-from yaglom.models.limits import MAX_RESULT_ENTRIES, refuse_above
+from yaglom.models.limits import refuse_above
 from yaglom.models.numbers import Numbers
 from yaglom.models.rationals import brief
 
@@ -108,10 +108,21 @@ class ProductKernel(Continuum):
         return f"<ProductKernel of {' and '.join(repr(factor).strip('<>') for factor in self.factors)}>"
 
 
-class _ProductLaw(Measure):
-    """A measure that remembers its factors."""
+class _ProductLaw:
+    """Stands for a `Measure`, which is multiplied out only if it is read."""
 
-    factors: list[Measure]
+    def __init__(self, factors: list[Measure]) -> None:
+        self.factors = factors
+
+    @cached_property
+    def _whole(self) -> Measure:
+        return tensors.product_measure(self.factors)
+
+    points = property(lambda self: self._whole.points)
+    weights = property(lambda self: self._whole.weights)
+
+    def __iter__(self) -> Iterator[Floats]:
+        return iter(self._whole)
 
 
 class FactorResults(list[Any]):
@@ -139,14 +150,8 @@ class FactorResults(list[Any]):
 
 def _joined_rung(parts: list[Rung], scheme: Scheme, width: float) -> Rung:
     mesh = ProductMesh([part.mesh for part in parts], scheme)
-    mesh.width, found = width, {}
-    for name in set.intersection(*(set(part.found) for part in parts)):
-        values = [part.found[name] for part in parts]
-        if name in ("law", "before"):
-            found[name] = _ProductLaw(*tensors.product_measure(values))
-            found[name].factors = values
-        else:
-            found[name] = _JOINS[name](values)
+    mesh.width, names = width, set(_JOINS).intersection(*(part.found for part in parts))
+    found = {name: _JOINS[name]([part.found[name] for part in parts]) for name in names}
     return Rung(mesh, FactorResults(part.matrix for part in parts), sum(part.leading for part in parts), 0.0, found)
 
 
@@ -154,8 +159,10 @@ def _joined_functions(factors: list[dict[str, Any]]) -> dict[str, Any]:
     return {"values": lambda points: sum(each["values"](points[:, [axis]]) for axis, each in enumerate(factors))}
 
 
-# All but the time are logarithms.
+# Numbers other than the time are held as logarithms.
 _JOINS: dict[str, Callable[[Any], Any]] = {
+    "law": _ProductLaw,
+    "before": _ProductLaw,
     "log_rate": np.logaddexp.reduce,
     "survival": sum,
     "extinction": log_any,
@@ -165,19 +172,26 @@ _JOINS: dict[str, Callable[[Any], Any]] = {
 
 
 class ProductMesh(tensors.TensorMesh):
-    """The joint chain is built only if it is asked for."""
+    """The joint points and chain are built only if they are asked for."""
 
     def __init__(self, lines: Sequence[Any], scheme: Scheme) -> None:
         self.lines: Sequence[LineMesh] = lines
         self.scheme, self.orders = scheme, [len(line.points) for line in lines]
-        refuse_above(MAX_RESULT_ENTRIES / 5, math.prod(self.orders), "points in the product of the factors' meshes")
         self.bounds = np.array([line.window for line in lines])
-        self.points, self.probes = tensors.crossings(line.points for line in lines), tensors.box_probes(self.bounds)
+        self.probes = tensors.box_probes(self.bounds)
         self.can_die, self.defect = any(line.can_die for line in lines), sum(line.defect for line in lines)
         self.has_density = not any(len(line.places) for line in lines)
 
+    @property
+    def size(self) -> int:
+        return math.prod(self.orders)
+
+    @cached_property
+    def points(self) -> Floats:  # type: ignore[override]
+        return tensors.crossings([line.points[:, 0] for line in self.lines])
+
     def assembled(self) -> "ProductMesh":
-        refuse_above(MAX_POINTS, len(self.points), "points in the joint matrix of a product")
+        refuse_above(MAX_POINTS, self.size, "points in the joint matrix of a product")
         self.assemble()
         return self
 

@@ -15,6 +15,7 @@ from yaglom.models.continuous.log_chains import LEAST_FLOAT_LOG, chain_from_logs
 from yaglom.models.continuous.meshes import Measure, Mesh
 from yaglom.models.entries import Floats
 from yaglom.models.errors import SizeError
+from yaglom.models.limits import MAX_STATES, refuse_above
 
 TOLERANCES = {2: 1e-8, 3: 1e-5}
 # What the largest mesh that fits may settle for by default.
@@ -24,14 +25,15 @@ _PIECE = 1 << 18
 _MARGIN = 60
 
 
-def crossings(lines: Iterable[Floats]) -> Floats:
+def crossings(lines: Sequence[Floats]) -> Floats:
     """Rows of coordinates, the last axis fastest."""
+    refuse_above(MAX_STATES, math.prod(map(len, lines)), "points in a product of meshes")
     return np.column_stack([axis.ravel() for axis in np.meshgrid(*lines, indexing="ij")])
 
 
 def product_measure(factors: Sequence[Measure]) -> Measure:
-    weights = functools.reduce(np.kron, [factor.weights for factor in factors])
-    return Measure(crossings(factor.points[:, 0] for factor in factors), weights)
+    points = crossings([factor.points[:, 0] for factor in factors])
+    return Measure(points, functools.reduce(np.kron, [factor.weights for factor in factors]))
 
 
 def gauss_rule(bounds: Floats, orders: Iterable[int]) -> Measure:
@@ -61,7 +63,7 @@ def fitting(candidates: Iterable[tuple[Any, Sequence[int]]]) -> Iterator[tuple[A
             f"is past the limit of {MAX_POINTS:,}"
         )
     tolerances = [TOLERANCES[len(shape)]] * (len(found) - 1) + [LEAST_TOLERANCE]
-    return zip(found, (Scheme("tensor Gauss–Legendre quadrature", each) for each in tolerances), strict=True)
+    return zip(found, (Scheme("tensor Gauss–Legendre quadrature", each, slack=10) for each in tolerances), strict=True)
 
 
 class TensorMesh(Mesh):

@@ -42,15 +42,16 @@ EFFORTS = {
 }
 # Following the law through time takes a step for each jump, so it costs far more than an eigenvector.
 EFFORTS_OVER_TIME = {
-    1: Effort(1e-9, 1e-9, 250, 1e-4, 3_000),
-    2: Effort(1e-6, 1e-4, 6_000, 1e-3, 150_000),
-    3: Effort(1e-4, 1e-3, 20_000, 3e-3, 300_000),
+    1: Effort(1e-9, 1e-9, 180, 1e-4, 3_000),
+    2: Effort(1e-6, 1e-4, 2_000, 3e-3, 150_000),
+    3: Effort(1e-4, 1e-3, 10_000, 1e-2, 300_000),
 }
 _FIRST_CELLS = {1: 8, 2: 4, 3: 2}
 _PROBES_ACROSS = {1: 24, 2: 12, 3: 8}
 _BOX_STENCILS = {1: 12, 2: 8, 3: 6}
 _STENCILS = {1: 4, 2: 6, 3: 4}
 _MOST_PECLET = 10
+_MOST_DECADES = 20
 
 
 class GridMesh(Mesh):
@@ -104,6 +105,7 @@ class GridMesh(Mesh):
 
 def grid_meshes(model: "Diffusion", layout: Layout, starts: Floats, over_time: bool) -> Iterator[Mesh]:
     dim, effort = model.dim, (EFFORTS_OVER_TIME if over_time else EFFORTS)[model.dim]
+    _refuse_extreme_scales(model)
     is_box = layout.is_flat and (dim == 1 or all(len(walls) == 2 for walls in layout.walls))
     cells = layout.cells(round(_FIRST_CELLS[dim] * layout.share ** (-1 / dim)))
     first_size = layout.share * np.prod([counts.sum() for counts in cells], dtype=float)
@@ -147,6 +149,13 @@ def _probes(layout: Layout) -> Floats:
         if is_deep.sum() >= 4**dim:
             break
     return grid.points[is_deep]
+
+
+def _refuse_extreme_scales(model: "Diffusion") -> None:
+    if np.abs(np.log10([model.sigma, *np.diff(model.domain.bounds)[:, 0]])).max() > _MOST_DECADES:
+        raise SizeError(
+            f"sigma and the domain's sides must be between 1e-{_MOST_DECADES} and 1e{_MOST_DECADES}; rescale"
+        )
 
 
 def _refuse_steep(rates: Rates, most: int) -> None:

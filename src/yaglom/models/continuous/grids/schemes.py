@@ -9,29 +9,34 @@ import numpy as np
 from yaglom.models.continuous.extrapolation import Estimate, Scheme
 from yaglom.models.entries import Floats
 
+# The right order leaves less than this share of the changes between meshes.
+_CONFIRMING = 0.11
+
 
 @dataclass(frozen=True)
 class GridScheme(Scheme):
     """The error is read from the last `changes` changes of the extrapolated answer, the older ones divided by `gain`.
 
-    With `reads_order`, the gain is the one that the main number has shown, up to `gain`.
+    If the order `is_in_doubt`, the main number must confirm it. Otherwise, as at a sharp inner corner, the error may
+    shrink slowly and by fits, so the older changes count for nearly as much as the last.
     """
 
     changes: int = 2
-    reads_order: bool = False
+    is_in_doubt: bool = False
 
     @property
     def least_meshes(self) -> int:
         return self.changes + 2
 
     def fitted(self, widths: Sequence[float], leading: Floats) -> Self:
-        if not self.reads_order or len(widths) < self.least_meshes:
+        if not self.is_in_doubt or len(widths) < self.least_meshes:
             return self
-        sizes = np.abs(np.diff([self._limit(widths[:end], leading[:end]) for end in range(2, len(widths) + 1)]))[-5:]
-        if not (np.isfinite(sizes) & (sizes > 0)).all():
-            return self
-        shown = np.exp(-np.polyfit(np.arange(len(sizes)), np.log(sizes), 1)[0])
-        return replace(self, gain=float(np.clip(shown, 1.2, self.gain)))
+        limits = [
+            self._limit(widths[:end], leading[:end]) for end in range(len(widths) - self.changes, len(widths) + 1)
+        ]
+        ages = 2.0 ** np.arange(self.changes)
+        left, raw = (np.max(np.abs(np.diff(each)[-self.changes :]) * ages) for each in (limits, leading))
+        return self if left < _CONFIRMING * raw else replace(self, gain=1.3, safety=4)
 
     def _limit(self, widths: Sequence[float], answers: Sequence[Any] | Floats) -> Any:
         return Scheme(self.name, self.tolerance, self.orders).estimate(widths, list(answers)).value
@@ -50,4 +55,4 @@ BOX = GridScheme("box", 0, (2, 4, 6, 8, 10), gain=16, slack=10)
 # An inner right angle adds the powers of 2/3.
 CORNERS = GridScheme("corners", 0, (4 / 3, 2, 8 / 3, 10 / 3), gain=3, slack=10)
 # Past its first term the error depends on how each cell is cut, so it is noisy.
-CUT = GridScheme("cut cells", 0, (2,), gain=2.8, slack=10, changes=3, reads_order=True)
+CUT = GridScheme("cut cells", 0, (2,), gain=2.8, slack=30, changes=3, is_in_doubt=True)
