@@ -1,7 +1,8 @@
 """A projected search for a large minimum of declared rates. Floats propose each step, and rationals accept it."""
 
 import math
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal
@@ -63,28 +64,29 @@ def violated(constraints: Mapping[str, Formula], P: Mapping[str, Rational]) -> l
     return [name for name, formula in constraints.items() if not differentiable(P, formula).holds or formula.at(P) < 0]
 
 
-@dataclass(frozen=True)
-class _Search:
-    f: dict[str, Formula]
+class Climb(ABC):
+    """The search itself, whatever the branches and the constraints are made of. Slopes are per width of the box."""
+
     box: dict[str, list[Rational]]
-    constraints: dict[str, Formula]
 
-    def is_feasible(self, P: Mapping[str, Rational]) -> bool:
-        return bool(differentiable(P, self.f).holds) and not violated(self.constraints, P)
+    @abstractmethod
+    def branches(self, P: Mapping[str, Rational]) -> tuple[Array, Array]:
+        """The value and the slopes of each function under the minimum."""
 
-    def objective(self, P: Mapping[str, Rational]) -> Rational:
-        return min(values_at(self.f, P))
+    @abstractmethod
+    def conditions(self, P: Mapping[str, Rational]) -> Iterable[tuple[Rational, Array]]:
+        """The value and the slopes of each function that must stay at least zero."""
 
-    def slopes(self, formulas: Any, P: Mapping[str, Rational]) -> Array:
-        """Gradients in the parameters that move, per width of the box."""
-        columns = [list(P).index(name) for name in self.box]
-        return gradients_at(formulas, P)[..., columns] * np.array([high - low for low, high in self.box.values()])
+    @abstractmethod
+    def improves(self, P: dict[str, Rational], proposal: dict[str, Rational]) -> bool:
+        """Whether the proposal is feasible, and its objective is higher."""
 
     def propose(self, P: Mapping[str, Rational], radius: Rational) -> dict[str, Rational] | None:
         """The step of at most `radius` widths that raises the linearised minimum most, or None if none raises it."""
         from scipy.optimize import linprog
 
-        gaps, slopes = (values_at(self.f, P) - self.objective(P)) / radius, self.slopes(self.f, P)
+        values, slopes = self.branches(P)
+        gaps = (values - min(values)) / radius
         # A branch that stays above some other one throughout the step would only spoil the scaling.
         reach = abs(slopes).sum(axis=1)
         near = gaps - reach <= min(gaps + reach)
@@ -92,18 +94,18 @@ class _Search:
         if not unit:
             return None
         rows = [[*(-slope / unit), 1, gap / unit] for slope, gap in zip(slopes[near], gaps[near], strict=True)]
-        for constraint in self.constraints.values():
-            slope, room = self.slopes(constraint, P), constraint.at(P) / radius
-            if room < 2 * (size := abs(slope).sum()):
+        for value, slope in self.conditions(P):
+            if (room := value / radius) < 2 * (size := abs(slope).sum()):
                 rows.append([*(-slope / size), _INWARD, room / size])
+        table = np.array(rows, dtype=object).clip(-1e12, 1e12).astype(float)
+        # The solver would send a parameter that changes nothing to an end of its range.
         limits = [
             (
-                float(max(-1, (low - P[name]) / (high - low) / radius)),
-                float(min(1, (high - P[name]) / (high - low) / radius)),
+                float(max(-1, (low - P[name]) / (high - low) / radius)) * matters,
+                float(min(1, (high - P[name]) / (high - low) / radius)) * matters,
             )
-            for name, (low, high) in self.box.items()
+            for (name, (low, high)), matters in zip(self.box.items(), table.any(axis=0), strict=False)
         ]
-        table = np.array(rows, dtype=object).clip(-1e12, 1e12).astype(float)
         best = linprog([0] * len(limits) + [-1], table[:, :-1], table[:, -1], bounds=[*limits, (0, 1)])
         if best.success and best.x[-1] <= 0:
             return None
@@ -113,24 +115,52 @@ class _Search:
         moved = {name: P[name] + exact(share) * radius * (high - low) for (name, (low, high)), share in steps}
         return project({**P, **moved}, self.box)
 
+    def climb(self, P: dict[str, Rational], steps: int, tolerance: Rational) -> tuple[list[dict[str, Rational]], Stop]:
+        """The start and each accepted point, and why the search ended."""
+        path, radius = [P], ONE / 4
+        while len(path) <= steps:
+            if radius < tolerance:
+                return path, "step below tolerance"
+            if (proposal := self.propose(path[-1], radius)) is None:
+                return path, "no feasible ascent"
+            if self.improves(path[-1], proposal):
+                path.append(proposal)
+                radius = min(ONE, 2 * radius)
+            else:
+                radius /= 4
+        return path, "step limit"
+
+
+@dataclass
+class _Search(Climb):
+    f: dict[str, Formula]
+    constraints: dict[str, Formula]
+    box: dict[str, list[Rational]]
+
+    def is_feasible(self, P: Mapping[str, Rational]) -> bool:
+        return bool(differentiable(P, self.f).holds) and not violated(self.constraints, P)
+
+    def objective(self, P: Mapping[str, Rational]) -> Rational:
+        return min(values_at(self.f, P))
+
+    def slopes(self, formulas: Any, P: Mapping[str, Rational]) -> Array:
+        columns = [list(P).index(name) for name in self.box]
+        return gradients_at(formulas, P)[..., columns] * np.array([high - low for low, high in self.box.values()])
+
+    def branches(self, P: Mapping[str, Rational]) -> tuple[Array, Array]:
+        return values_at(self.f, P), self.slopes(self.f, P)
+
+    def conditions(self, P: Mapping[str, Rational]) -> Iterable[tuple[Rational, Array]]:
+        return ((constraint.at(P), self.slopes(constraint, P)) for constraint in self.constraints.values())
+
     def improves(self, P: dict[str, Rational], proposal: dict[str, Rational]) -> bool:
         d = [proposal[name] - P[name] for name in P]
         uphill = directional_derivative(self.f, P, d) > 0
         return uphill and self.is_feasible(proposal) and self.objective(proposal) > self.objective(P)
 
     def run(self, P: dict[str, Rational], steps: int, tolerance: Rational) -> Ascent:
-        path, radius = [self.objective(P)], ONE / 4
-        while len(path) <= steps:
-            if radius < tolerance:
-                return self.report(P, path, tolerance, "step below tolerance")
-            if (proposal := self.propose(P, radius)) is None:
-                return self.report(P, path, tolerance, "no feasible ascent")
-            if self.improves(P, proposal):
-                P, radius = proposal, min(ONE, 2 * radius)
-                path.append(self.objective(P))
-            else:
-                radius /= 4
-        return self.report(P, path, tolerance, "step limit")
+        points, stop = self.climb(P, steps, tolerance)
+        return self.report(points[-1], [self.objective(point) for point in points], tolerance, stop)
 
     def report(self, P: dict[str, Rational], path: list[Rational], tolerance: Rational, stop: Stop) -> Ascent:
         conditions = dict(self.constraints)
@@ -165,7 +195,7 @@ def projected_ascent(
         if name in box or any(value.denominator != 1 for value in values):
             raise InputError(f"integers[{name!r}] must be whole numbers, of a parameter that is not in box")
     refuse_above(MAX_COUNT, math.prod(map(len, integers.values())), "combinations in integers")
-    search = _Search(f, box, constraints or {})
+    search = _Search(f, constraints or {}, box)
     starts = [project(P, box) | dict(zip(integers, values, strict=True)) for values in product(*integers.values())]
     ends = [search.run(start, steps, tolerance) for start in starts if search.is_feasible(start)]
     if not ends:

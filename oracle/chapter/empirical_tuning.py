@@ -8,7 +8,6 @@ from itertools import count, islice
 from typing import Annotated, Any, Literal, TypeAlias
 
 from yaglom.models.errors import InputError
-from yaglom.models.formulas import Formula
 from yaglom.models.rationals import Rational, brief, exact_at
 from yaglom.models.sensitivities import require_known, require_parameters
 from yaglom.oracle.chapter.ascent import project, violated
@@ -62,13 +61,16 @@ class EmpiricalTuning:
 
 
 @dataclass
-class _Experiment:
+class Experiment:
+    """`refusals` lists the conditions that a point breaks, and `settle` gives the allowed point nearest to one."""
+
     run: Run
     objective: str
     replicas: int
     unused_seeds: Iterator[int]
     box: dict[str, list[Rational]]
-    constraints: dict[str, Formula]
+    refusals: Callable[[dict[str, Rational]], list[str]]
+    settle: Callable[[dict[str, Rational]], dict[str, Rational]] = dict
     names: tuple[str, ...] = ()
 
     def record(self, P: dict[str, Rational], seed: int) -> dict[str, Rational]:
@@ -90,17 +92,33 @@ class _Experiment:
         return {name: Estimate.of([(b[name] - a[name]) / per for a, b in pairs]) for name in self.names}
 
     def scaled(self, P: dict[str, Rational], signs: Mapping[str, int], step: Rational) -> dict[str, Rational]:
-        return project(P | {name: P[name] * (1 + step) ** sign for name, sign in signs.items()}, self.box)
+        return self.settle(project(P | {name: P[name] * (1 + step) ** sign for name, sign in signs.items()}, self.box))
 
     def sensitivities(self, P: dict[str, Rational], step: Rational) -> dict[str, dict[str, Estimate]]:
         """Central differences, one-sided at an edge. A parameter with no feasible neighbour is left out."""
         found = {}
         for name in self.box:
             probes = (self.scaled(P, {name: sign}, step) for sign in (-1, 1))
-            low, high = (P if violated(self.constraints, probe) else probe for probe in probes)
+            low, high = (P if self.refusals(probe) else probe for probe in probes)
             if low != high:
                 found[name] = self.compare(low, high, (high[name] - low[name]) / P[name])
         return found
+
+    def improve(
+        self, P: dict[str, Rational], better: int, rounds: int, step: Rational, errors: Rational
+    ) -> tuple[dict[str, Rational], list[Round]]:
+        """The last accepted point and the rounds that led to it. `better` is 1 to raise the objective, or else -1."""
+        history = []
+        for _ in range(rounds):
+            slopes = self.sensitivities(P, step)
+            signs = {name: better * records[self.objective].clear_sign(errors) for name, records in slopes.items()}
+            proposal = self.scaled(P, signs, step)
+            broken = self.refusals(proposal)
+            gain = None if broken or proposal == P else self.compare(P, proposal, Rational(better))[self.objective]
+            accepted = gain is not None and gain.clear_sign(errors) > 0
+            history.append(Round(P, slopes, proposal, broken, gain, accepted))
+            P, step = (proposal, step) if accepted else (P, step / 2)
+        return P, history
 
 
 @exact_arguments
@@ -131,16 +149,8 @@ def adaptive_tuning(
     limits, better, P = constraints or {}, 1 if direction == "max" else -1, project(P, box)
     if broken := violated(limits, P):
         raise InputError(f"the start P is not feasible (false: {'; '.join(broken)})")
-    experiment, history = _Experiment(run, objective, replicas, count(seed), box, limits), []
-    for _ in range(rounds):
-        slopes = experiment.sensitivities(P, step)
-        signs = {name: better * records[objective].clear_sign(errors) for name, records in slopes.items()}
-        proposal = experiment.scaled(P, signs, step)
-        broken = violated(limits, proposal)
-        gain = None if broken or proposal == P else experiment.compare(P, proposal, Rational(better))[objective]
-        accepted = gain is not None and gain.clear_sign(errors) > 0
-        history.append(Round(P, slopes, proposal, broken, gain, accepted))
-        P, step = (proposal, step) if accepted else (P, step / 2)
+    experiment = Experiment(run, objective, replicas, count(seed), box, lambda point: violated(limits, point))
+    P, history = experiment.improve(P, better, rounds, step, errors)
     return EmpiricalTuning(P, experiment.measure(P), {name: limit.at(P) for name, limit in limits.items()}, history)
 
 

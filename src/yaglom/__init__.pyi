@@ -5,8 +5,14 @@ from .analysis.convergence import mixing
 from .analysis.kinetic.cells import kinetic_chain
 from .analysis.kinetic.pairs import pair_kernels
 from .analysis.kinetic.refinement import kinetic_qsd
+from .analysis.particles.estimates import Estimate
+from .analysis.particles.reports import Simulation
+from .analysis.particles.simulation import simulate
+from .analysis.swarms.quasi_stationary import swarm_qsd
+from .analysis.swarms.reports import plot_gas, record_gas
 from .analysis.tuning.jobs import tune
 from .formats import load, save
+from .formats.gas_json import load_gas
 from .formats.recorder import Recorder
 from .formats.trace_json import load_trace
 from .models.chain import Chain
@@ -42,6 +48,7 @@ __all__ = [
     "Diffusion",
     "Draws",
     "Ellipsoid",
+    "Estimate",
     "Gas",
     "GasRun",
     "GaussianBoxKernel",
@@ -58,6 +65,7 @@ __all__ = [
     "Recorder",
     "Region",
     "SeveralQSDsError",
+    "Simulation",
     "SizeError",
     "YaglomError",
     "analyze",
@@ -68,11 +76,16 @@ __all__ = [
     "kinetic_chain",
     "kinetic_qsd",
     "load",
+    "load_gas",
     "load_trace",
     "mixing",
     "oracle",
     "pair_kernels",
+    "plot_gas",
+    "record_gas",
     "save",
+    "simulate",
     "sis",
+    "swarm_qsd",
     "tune",
 ]

@@ -1,0 +1,1 @@
+"""Tuning a drift bound or the gas. Floats propose each point, and the oracle re-checks it."""
