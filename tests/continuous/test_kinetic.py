@@ -142,6 +142,11 @@ def test_bad_input(changes, cells, message):
         kinetic_chain(replace(GAS, **changes), cells)
 
 
+def test_cells_that_trap_a_walker_are_refused():
+    with pytest.raises(AccuracyError, match="can never die"):
+        kinetic_chain(Gas(), (8, 4))
+
+
 def test_jobs_past_the_limits_are_refused():
     with pytest.raises(SizeError):
         kinetic_chain(GAS, (10**6, 10**3))

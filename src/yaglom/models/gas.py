@@ -117,7 +117,7 @@ class Gas:
     def contains(self, x: Floats) -> Mask:
         """Which rows of x are in D, faces included."""
         low, high = self.box(x.shape[-1])
-        return ((low <= x) & (x <= high)).all(axis=-1)
+        return np.asarray(((low <= x) & (x <= high)).all(axis=-1))
 
     def problem(self, d: int) -> tuple[Field, Field]:
         """U and F in d dimensions, before they are multiplied by `stiffness`."""

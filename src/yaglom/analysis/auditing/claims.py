@@ -17,7 +17,7 @@ _STAKES = np.array([0.9, *0.5 ** np.arange(1, 11)])
 
 
 class Cases(NamedTuple):
-    """Which of a step's cases fail a path-wise claim, the walker of each if there is one, and each size over its bound."""
+    """Which of a step's cases fail a path-wise claim, and perhaps each one's walker and its size over its bound."""
 
     failed: Mask
     walkers: Indices | None = None
@@ -103,7 +103,7 @@ class Tally:
         """Bet a fixed share of a unit of wealth on each score, at several stakes.
 
         If the claim is true, the mean wealth is a nonnegative supermartingale. By Ville's inequality the chance that it
-        ever reaches 1/false_alarm is at most false_alarm, however long the run and however its steps depend on the past.
+        ever reaches 1/false_alarm is at most false_alarm, whatever the run's length and its dependence on the past.
         """
         self.checked += len(scores)
         self._log_wealth = self._log_wealth + np.log1p(scores[..., None] * _STAKES).sum(axis=0)

@@ -32,9 +32,8 @@ class Finding:
 
     @property
     def _failed(self) -> list[Tally]:
-        return sorted(
-            (tally for tally in self.claims if tally.first), key=lambda tally: tally.first and tally.first.step
-        )  # type: ignore[arg-type, return-value]
+        first_steps = {tally: tally.first.step for tally in self.claims if tally.first}
+        return sorted(first_steps, key=first_steps.__getitem__)
 
     @property
     def verdict(self) -> Verdict:

@@ -10,6 +10,7 @@ from yaglom.models.entries import Floats, Indices, Mask
 from yaglom.models.gas import require_finite
 from yaglom.models.gas_steps import Companions
 from yaglom.models.traces import RecordedStep, Swarm, Trace
+from yaglom.oracle.chapter.swarms import is_cemetery
 from yaglom.oracle.euclidean_gas import cloning
 from yaglom.oracle.euclidean_gas.motion import length
 
@@ -69,7 +70,7 @@ class Scene:
 
     @cached_property
     def is_cemetery(self) -> bool:
-        return self.alive is not None and np.count_nonzero(self.alive) < 2
+        return self.alive is not None and is_cemetery(self.alive)
 
     def _stage(self, name: str, needs: str) -> Any:
         recorded = getattr(self.step, name)

@@ -24,7 +24,8 @@ def cemetery(s: Scene) -> Cases:
 def status(s: Scene) -> Cases:
     low, high = s.gas.box(s.gas.d)
     # A state that carries over was judged at the end of the step before.
-    is_new = not (s.previous_step and np.array_equal(s.previous_step.after_kinetic.alive, s.step.before.alive))  # type: ignore[arg-type]
+    earlier, now = s.previous_step.after_kinetic.alive if s.previous_step else None, s.step.before.alive
+    is_new = earlier is None or now is None or not np.array_equal(earlier, now)
     flagged = [swarm for swarm in [s.step.before] * is_new + [s.after] if swarm.alive is not None]
     wrong = ~s.everybody
     for swarm in flagged:

@@ -15,7 +15,7 @@ from scipy.special import ndtr
 
 from yaglom.models.chain import Chain
 from yaglom.models.entries import Floats, Indices
-from yaglom.models.errors import InputError
+from yaglom.models.errors import AccuracyError, InputError
 from yaglom.models.gas import Gas, read_gas
 from yaglom.models.limits import refuse_above
 from yaglom.models.queries import read_count
@@ -46,7 +46,8 @@ class Mesh:
         if up < 2:
             raise InputError("cells: at least 2 are needed in velocity")
         refuse_above(MAX_CROSSINGS, crossings(gas, across, up), "crossings of cell edges")
-        x_edges = np.linspace(*np.ravel(gas.box(1)), across + 1)
+        low, high = np.ravel(gas.D)
+        x_edges = np.linspace(low, high, across + 1)
         if gas.cap == "hard":
             # The law has atoms at the two extreme velocities, so those are points of the mesh.
             v = np.linspace(-gas.v_max, gas.v_max, up)
@@ -70,7 +71,13 @@ def kinetic_chain(gas: Gas, cells: tuple[int, int]) -> Chain:
     """
     mesh = Mesh.of(gas, cells)
     moves, kill = step_probabilities(gas, mesh, mesh.points)
-    return Chain.from_probabilities(moves, kill, states=list(map(tuple, mesh.points.tolist())))
+    chain = Chain.from_probabilities(moves, kill, states=list(map(tuple, mesh.points.tolist())))
+    if chain.classes.closed.any() or chain.absorbing.any():
+        raise AccuracyError(
+            f"on {len(mesh.x)} × {len(mesh.v)} cells some walkers can never die, though under the step itself all do. "
+            f"The cells are too wide for moves under h v_max = {gas.h * gas.v_max:g}, or the noise is too weak"
+        )
+    return chain
 
 
 def crossings(gas: Gas, across: int, up: int) -> float:

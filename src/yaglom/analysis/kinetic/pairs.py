@@ -50,7 +50,7 @@ def pair_kernels(gas: Gas, cells: tuple[int, int]) -> PairKernels:
     pairs = np.argwhere(is_in[:, None] | is_in)
     number = np.zeros((len(points), len(points)), dtype=np.int64)
     number[*pairs.T] = np.arange(len(pairs))
-    x, v, inside = points[pairs, :1], points[pairs, 1:], is_in[pairs].all(axis=1)
+    x, v, inside = points[pairs, :1], points[pairs, 1:], is_in[pairs[:, 0]] & is_in[pairs[:, 1]]
 
     P_C = np.zeros((len(pairs), len(pairs)))
     for state in np.flatnonzero(inside):

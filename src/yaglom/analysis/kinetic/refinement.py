@@ -96,8 +96,8 @@ def kinetic_qsd(gas: Gas, tolerance: Any = 0.01) -> KineticQSD:
         across, up = 2 * across, 2 * up
     found = ", ".join(f"{life:.6g}" if life else "none" for _, life in levels)
     raise AccuracyError(
-        f"the lifetime did not settle to {wanted:g} on meshes of up to {across // 2} × {up // 2} cells, the last within "
-        f"the limit on size; they gave {found}"
+        f"the lifetime did not settle to {wanted:g} on meshes of up to {across // 2} × {up // 2} cells, the last "
+        f"within the limit on size; they gave {found}"
     )
 
 
@@ -115,8 +115,8 @@ def _estimate(earlier: float, last: float) -> float:
 def _leading_law(moves: sparse.csr_array) -> Floats | None:
     """The QSD of the matrix, or None if a second eigenvalue is so close that it is out of reach.
 
-    Elimination, which `fast.qsd` would use, fills in too much on fine meshes. Arnoldi's method finds the bulk, and plain
-    products, which never subtract, then settle the tails that a long lifetime rests on.
+    Elimination, which `fast.qsd` would use, fills in too much on fine meshes. Arnoldi's method finds the bulk, and
+    plain products, which never subtract, then settle the tails that a long lifetime rests on.
     """
     forward, size = moves.T.tocsr(), moves.shape[0]
     products = min(_MOST_PRODUCTS, _MOST_MULTIPLICATIONS // (moves.nnz + 2 * _ARNOLDI_VECTORS * size))
