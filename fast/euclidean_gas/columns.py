@@ -13,6 +13,9 @@ from yaglom.models.entries import Floats
 in_place = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 _reduction = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "nsz"}, _nrt=False)
 
+# A vectorised loop finishes one entry at a time unless its length is a multiple of this.
+BLOCK = 32
+
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _LOG_2_HIGH, _LOG_2_LOW = 0.6931471805599453, 2.3190468138462996e-17
 
@@ -89,17 +92,29 @@ def copy(source: Floats, target: Floats) -> None:
 
 
 @inlined
-def squared_distances(points: Floats, walker: int, first: int, count: int, squares: Floats) -> None:
-    """From one column to `count` others, infinite for itself. The sums round as those of `squared_distance` do."""
-    for j in range(count):
-        squares[j] = 0.0
-    for axis in range(len(points)):
-        row, own = points[axis], points[axis, walker]
-        for j in range(count):
-            gap = row[uint64(first + j)] - own
+def squared_distances(columns: Floats, walker: int, first: int, count: int, squares: Floats) -> int:
+    """From one column to `count` others, infinite for itself. The sums round as those of `squared_distance` do.
+
+    Both arrays need room for a `BLOCK` more. The squares are padded with infinities, and their new count is returned.
+    """
+    padded = (count + BLOCK - 1) // BLOCK * BLOCK
+    for j in range(padded):
+        squares[j] = 0.0 if (j < count) & (j != walker - first) else np.inf
+    # Four axes at a time, so that a sum is stored a quarter as often.
+    for axis in range(0, len(columns) - 3, 4):
+        a, b, c, d = columns[axis], columns[axis + 1], columns[axis + 2], columns[axis + 3]
+        own = a[walker], b[walker], c[walker], d[walker]
+        for j in range(padded):
+            at, square = uint64(first + j), squares[j]
+            for gap in (a[at] - own[0], b[at] - own[1], c[at] - own[2], d[at] - own[3]):
+                square = fused(gap, gap, square)
+            squares[j] = square
+    for axis in range(len(columns) // 4 * 4, len(columns)):
+        row, mine = columns[axis, first:], columns[axis, walker]
+        for j in range(padded):
+            gap = row[j] - mine
             squares[j] = fused(gap, gap, squares[j])
-    if first <= walker < first + count:
-        squares[walker - first] = np.inf
+    return padded
 
 
 @inlined

@@ -30,19 +30,17 @@ _UNLIMITED = 2**62
 
 
 @in_place
-def weigh(points: Floats, k: int, walker: int, rate: float, weights: Floats, is_literal: bool) -> float:
+def weigh(columns: Floats, k: int, walker: int, rate: float, weights: Floats, is_literal: bool) -> float:
     """The walker's weights, of which the largest is 1, and their sum. Only the literal ones can be subnormal."""
-    squared_distances(points, walker, 0, k, weights)
-    nearest = least(weights, k)
-    weights[walker] = nearest
+    padded = squared_distances(columns, walker, 0, k, weights)
+    nearest = least(weights, padded)
     if is_literal:
-        for j in range(k):
-            weights[j] = math.exp((nearest - weights[j]) * rate)
+        for j in range(padded):
+            weights[j] = math.exp((nearest - weights[j]) * rate) if weights[j] < np.inf else 0.0
     else:
-        for j in range(k):
+        for j in range(padded):
             weights[j] = exp((nearest - weights[j]) * rate)
-    weights[walker] = 0.0
-    return total(weights, k)
+    return total(weights, padded)
 
 
 @inlined
@@ -86,41 +84,46 @@ def _propose_uniformly(rows: Floats, k: int, rate: float, chosen: Indices, strea
 
 
 @in_place
-def _accumulate(tree: Tree, length: int, rate: float, sums: Floats) -> None:
-    """The partial sums of the cover's ceilings."""
-    nearest = least(tree.floors, length)
+def _build_aliases(tree: Tree, length: int, rate: float) -> None:
+    """Walker's alias table for the cover's ceilings. The queue holds small shares at its front, and large at its back."""
+    shares, queue, nearest = tree.shares, tree.queue, least(tree.floors, length)
     for entry in range(length):
-        sums[entry] = exp((nearest - tree.floors[entry]) * rate)
-    partial_sum = 0.0
+        shares[entry] = exp((nearest - tree.floors[entry]) * rate) * tree.cover[entry, 1]
+    scale, small, large = length / total(shares, length), 0, length
     for entry in range(length):
-        partial_sum += sums[entry] * tree.size[uint64(tree.cover[entry])]
-        sums[entry] = partial_sum
+        shares[entry] *= scale
+        tree.aliases[entry] = queue[uint64(small)] = queue[uint64(large - 1)] = entry
+        small, large = small + (shares[entry] < 1), large - (shares[entry] >= 1)
+    for place in range(length):
+        if place >= large or large == length:
+            break
+        taker, giver = uint64(queue[place]), uint64(queue[uint64(large)])
+        tree.aliases[taker] = giver
+        shares[giver] -= 1 - shares[taker]
+        large += shares[giver] < 1
 
 
 @inlined
 def _propose_from_cover(
-    tree: Tree, length: int, sums: Floats, place: int, rate: float, patience: int, stream: Stream
+    tree: Tree, length: int, place: int, rate: float, patience: int, stream: Stream
 ) -> tuple[int, int, Stream]:
     """The walker that was accepted, if any, and the number of proposals."""
     for tried in range(patience):
+        slot, stream = below(stream, length)
         share, stream = uniform(stream)
-        target, entry, span = share * sums[length - 1], uint64(0), uint64(length)
-        while span > uint64(1):
-            half = span >> uint64(1)
-            entry += half * uint64(sums[entry + half - uint64(1)] <= target)
-            span -= half
-        node = uint64(tree.cover[entry])
-        other, stream = below(stream, tree.size[node])
-        other += tree.first[node]
+        entry = uint64(slot + (share >= tree.shares[uint64(slot)]) * (tree.aliases[uint64(slot)] - slot))
+        other, stream = below(stream, tree.cover[entry, 1])
+        other += tree.cover[entry, 0]
         allowance, stream = exponential(stream)
-        if (other != place) & ((squared_distance(tree.rows, place, other) - tree.floors[entry]) * rate <= allowance):
+        excess = squared_distance(tree.rows, place, other) - tree.floors[entry]
+        if (excess * rate <= allowance) & (excess >= 0) & (other != place):
             return tree.order[other], tried + 1, stream
     return _PENDING, patience, stream
 
 
 @in_place
 def _draw_in_leaf(
-    tree: Tree, leaf: int, rate: float, chosen: Indices, sums: Floats, search_cost: int, stream: Stream
+    tree: Tree, leaf: int, rate: float, chosen: Indices, search_cost: int, stream: Stream
 ) -> tuple[int, Stream]:
     """`search_cost` is what a walker's own cover took of late, in proposals. It is returned, brought up to date."""
     for is_tight in range(2):
@@ -131,13 +134,13 @@ def _draw_in_leaf(
                 continue
             if is_tight or not length:
                 length, measured = find_cover(tree, leaf, place if is_tight else -1, rate)
-                _accumulate(tree, length, rate, sums)
+                _build_aliases(tree, length, rate)
                 if is_tight:
                     search_cost = (3 * search_cost + 16 + measured // _DISTANCES_A_PROPOSAL) // 4
             for draw in range(len(chosen)):
                 if chosen[draw, walker] == _PENDING:
                     patience = _UNLIMITED if is_tight else max(min(credit, search_cost), 0)
-                    other, tried, stream = _propose_from_cover(tree, length, sums, place, rate, patience, stream)
+                    other, tried, stream = _propose_from_cover(tree, length, place, rate, patience, stream)
                     chosen[draw, walker] = other
                     credit += (other != _PENDING) * search_cost // 2 - tried
     return search_cost, stream
@@ -150,7 +153,6 @@ def draw_companions(
     rate: float,
     chosen: Indices,
     tree: Tree,
-    weights: Floats,
     stream: Stream,
     control: Floats,
     done: float,
@@ -161,7 +163,7 @@ def draw_companions(
     """
     for walker in range(k):
         for axis in range(len(points)):
-            tree.rows[walker, axis] = points[axis, walker]
+            tree.rows[walker, axis] = tree.columns[axis, walker] = points[axis, walker]
         for draw in range(len(chosen)):
             chosen[draw, walker] = _PENDING
     stream = _propose_uniformly(tree.rows, k, rate, chosen, stream)
@@ -172,13 +174,13 @@ def draw_companions(
         search_cost = int64(64)
         for node in range(build(tree, points, k, rate)):
             if not tree.child[node] and not should_stop(control, done):
-                search_cost, stream = _draw_in_leaf(tree, node, rate, chosen, weights, search_cost, stream)
+                search_cost, stream = _draw_in_leaf(tree, node, rate, chosen, search_cost, stream)
         return stream
     for walker in range(k):
         if _is_pending(chosen, walker):
-            weight = weigh(points, k, walker, rate, weights, np.bool_(False))
+            weight = weigh(tree.columns, k, walker, rate, tree.squares, np.bool_(False))
             for draw in range(len(chosen)):
                 if chosen[draw, walker] == _PENDING:
                     share, stream = uniform(stream)
-                    chosen[draw, walker] = invert(weights, k, share * weight)
+                    chosen[draw, walker] = invert(tree.squares, k, share * weight)
     return stream

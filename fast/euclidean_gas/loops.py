@@ -22,7 +22,7 @@ from yaglom.models.gas_requests import ALIVE, BEST, CLONING, E_V, V_V, V_X, W_B,
 
 @in_place
 def _place(starts: tuple[Floats, Floats], replica: int, box: Floats, x: Floats, v: Floats, stream: Stream) -> Stream:
-    """`starts` has positions and velocities for every replica, or for all at once. Positions that it lacks are drawn."""
+    """`starts` has positions and velocities for each replica, or one for all. Positions that it lacks are drawn."""
     positions, velocities = starts
     for i in range(x.shape[1]):
         for axis in range(len(x)):
@@ -82,7 +82,7 @@ def _advance(
     together = 2 if gas.rate_d == gas.rate_c else 1
     for draw in range(0, 2, together):
         rate, chosen = gas.rate_c if draw else gas.rate_d, swarm.chosen[draw : draw + together]
-        stream = draw_companions(swarm.points, k, rate, chosen, tree, swarm.scratch[0], stream, control, done)
+        stream = draw_companions(swarm.points, k, rate, chosen, tree, stream, control, done)
     if should_stop(control, done):
         return STOPPED, stream
     passed = 0

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from yaglom.fast.euclidean_gas.columns import first_beyond, in_place
+from yaglom.fast.euclidean_gas.columns import BLOCK, first_beyond, in_place
 from yaglom.fast.euclidean_gas.companions import invert, weigh
 from yaglom.fast.euclidean_gas.stages import blame, clone_and_move, find_living, measure
 from yaglom.fast.euclidean_gas.swarm import FAR, LARGEST_COORDINATE, Problem, Swarm, step_taken
@@ -14,15 +14,15 @@ from yaglom.models.gas_steps import GasStep, read_companions, read_draws, read_s
 
 
 @in_place
-def _invert_uniforms(swarm: Swarm, k: int, uniforms: Floats) -> int:
-    gas, weights, weight = swarm.settings[0], swarm.scratch[0], 0.0
+def _invert_uniforms(swarm: Swarm, k: int, uniforms: Floats, columns: Floats, weights: Floats) -> int:
+    gas, weight = swarm.settings[0], 0.0
     far = first_beyond(swarm.points, k, LARGEST_COORDINATE)
     if far >= 0:
         return blame(swarm.culprit, swarm.living[far], FAR)
     for i in range(k):
         for draw in range(2):
             if draw == 0 or gas.rate_c != gas.rate_d:
-                weight = weigh(swarm.points, k, i, gas.rate_c if draw else gas.rate_d, weights, np.bool_(True))
+                weight = weigh(columns, k, i, gas.rate_c if draw else gas.rate_d, weights, np.bool_(True))
             swarm.chosen[draw, i] = invert(weights, k, uniforms[draw, swarm.living[i]] * weight)
     return 0
 
@@ -45,7 +45,8 @@ def gas_step(gas: Gas, x: Any, v: Any, draws: Any, companions: Any = None) -> Ga
     fault = measure(swarm, k, U)
     if companions is None:
         swarm.companion[:] = swarm.living[np.minimum((k * draws.u_clone).astype(np.int64), k - 1)]
-        fault = fault or _invert_uniforms(swarm, k, np.array([draws.u_div, draws.u_clone]))
+        room = np.pad(swarm.points, [(0, 0), (0, BLOCK)]), np.empty(k + BLOCK)
+        fault = fault or _invert_uniforms(swarm, k, np.array([draws.u_div, draws.u_clone]), *room)
     else:
         given = np.array(read_companions(companions, alive))
         swarm.companion[:], swarm.chosen[:, :k] = given[1], (np.cumsum(alive) - 1)[given[:, alive]]

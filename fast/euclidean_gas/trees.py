@@ -1,6 +1,7 @@
 """A tree of boxes over the walkers, and covers of the swarm by its nodes.
 
-A cover lists nodes that hold each walker once, with a floor under the squared distance to each node's walkers.
+A cover lists runs of places, each with a floor. It counts a run's walkers whose squared distance is at least that
+floor, and so counts each walker once.
 """
 
 import math
@@ -10,13 +11,14 @@ import numpy as np
 from numba import uint64
 
 from yaglom.fast.arithmetic import fused, inlined
-from yaglom.fast.euclidean_gas.columns import in_place, least, squared_distances
+from yaglom.fast.euclidean_gas.columns import BLOCK, in_place, least, squared_distances
 from yaglom.models.entries import Floats, Indices
 
 # Across a box this small, in units of 2 eps², the weights vary too little for a cut to pay.
 _FLAT = 1.0
 # A node whose weight is at most e^-this of what lies nearest stays whole in a cover.
 _SLIGHT_FOR_LEAF, _SLIGHT_FOR_WALKER = 2.5, -1.5
+_MOST_SINGLED_OUT = 12
 
 
 class Tree(NamedTuple):
@@ -36,20 +38,27 @@ class Tree(NamedTuple):
     log_size: Floats
     stack: Indices
     stack_floors: Floats
-    cover: Indices
+    cover: Indices  # [entry, first place or size]
     floors: Floats
+    shares: Floats
+    aliases: Indices
+    queue: Indices
     squares: Floats
 
     @classmethod
     def allocate(cls, N: int, dim: int) -> Self:
         """Room for a leaf a walker. Most of it is never touched."""
 
-        def indices(length: int = 2 * N) -> Any:
-            return np.empty(length, np.int64)
+        def indices(*shape: int) -> Any:
+            return np.empty((2 * N, *shape), np.int64)
 
-        points = indices(N), np.empty((dim, N)), np.empty((N, dim))
-        nodes = indices(), indices(), indices(), np.empty((2 * N, dim)), np.empty((2 * N, dim)), np.empty(2 * N)
-        return cls(*points, *nodes, indices(N), np.empty(N), indices(N), np.empty(N), np.empty(N))
+        def floats(*shape: int) -> Any:
+            return np.empty((2 * N, *shape))
+
+        points = indices(), np.zeros((dim, N + BLOCK)), np.empty((N, dim))
+        nodes = indices(), indices(), indices(), floats(dim), floats(dim), floats()
+        cover = indices(2), floats(), floats(), indices(), indices()
+        return cls(*points, *nodes, indices(), floats(), *cover, np.empty(N + BLOCK))
 
 
 @in_place
@@ -131,6 +140,21 @@ def _floor(tree: Tree, node: int, low: Floats, high: Floats) -> float:
     return square
 
 
+@inlined
+def _single_out(tree: Tree, first: int, size: int, floor: float, raised: float, length: int) -> tuple[float, int]:
+    """If few walkers of a measured leaf are under a raised floor, each becomes an entry, and the rest get that floor."""
+    under = 0
+    for j in range(size):
+        under += tree.squares[j] < raised
+    if under > _MOST_SINGLED_OUT:
+        return floor, length
+    for j in range(size):
+        if tree.squares[j] < raised:
+            tree.cover[length, 0], tree.cover[length, 1], tree.floors[length] = first + j, 1, tree.squares[j]
+            length += 1
+    return raised, length
+
+
 @in_place
 def find_cover(tree: Tree, leaf: int, place: int, rate: float) -> tuple[int, int]:
     """A cover for all the walkers of a leaf, or if `place` is not -1, a tight one for the walker at that place.
@@ -154,10 +178,13 @@ def find_cover(tree: Tree, leaf: int, place: int, rate: float) -> tuple[int, int
             tree.stack[waiting + 1], tree.stack_floors[waiting + 1] = child + (one > other), min(one, other)
             waiting, measured = waiting + 2, measured + 16
             continue
+        first, size = tree.first[node], tree.size[node]
         if matters and is_tight:
-            squared_distances(tree.columns, place, tree.first[node], tree.size[node], tree.squares)
-            floor = least(tree.squares, tree.size[node])
-            nearest, measured = min(nearest, floor), measured + tree.size[node]
-        tree.cover[length], tree.floors[length] = node, floor
+            floor = least(tree.squares, squared_distances(tree.columns, place, first, size, tree.squares))
+            nearest, measured = min(nearest, floor), measured + size
+            raised = nearest + tree.log_size[node] / rate
+            if floor < raised:
+                floor, length = _single_out(tree, first, size, floor, raised, length)
+        tree.cover[length, 0], tree.cover[length, 1], tree.floors[length] = first, size, floor
         length += 1
     return length, measured

@@ -1,0 +1,176 @@
+"""The swarm's own QSD, found by running whole swarms as Fleming–Viot particles."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from yaglom.analysis.sections import Section, Sectioned
+from yaglom.analysis.swarms.bounds import Bound, chapter_bounds, never_dies, read_assumptions
+from yaglom.analysis.swarms.estimates import Estimates, Interval, estimate
+from yaglom.fast.euclidean_gas.runs import PopulationJob
+from yaglom.fast.replicas import Progress, run_replicas
+from yaglom.models.display import Table
+from yaglom.models.errors import AccuracyError, InputError
+from yaglom.models.expressions import read_float
+from yaglom.models.gas import MAX_SWARM_COORDINATES, Gas
+from yaglom.models.gas_requests import MOMENTS, W_B, read_gas_request
+from yaglom.models.limits import refuse_above
+from yaglom.models.queries import read_count
+
+_FIRST_STEPS, _FIRST_SWARMS, _FEWEST_STEPS = 400, 8, 16
+MOST_AUTOMATIC_STEPS, MOST_AUTOMATIC_SWARM_STEPS = 25_600, 1_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SwarmQSD(Sectioned):
+    """Measured means under the QSD, each an `Interval`, and the chapter's `bounds`.
+
+    `hazard` is 1 - alpha, the chance of dying in a step, and `mean_lifetime` its inverse. If no swarm died, they have
+    one limit and no estimate. `doubts` is empty unless the `steps` or `swarms` that were asked for proved too few.
+    """
+
+    V_x: Interval
+    V_v: Interval
+    E_v: Interval
+    W_b: Interval
+    alive: Interval
+    cloning_frequency: Interval
+    hazard: Interval
+    bounds: list[Bound]
+    doubts: tuple[str, ...]
+    confidence: float
+    deaths: int
+    steps: int
+    swarms: int
+    replicas: int
+    seed: int
+
+    @property
+    def mean_lifetime(self) -> Interval:
+        middle, low, high = self.hazard
+        return Interval(1 / middle if middle else None, 1 / high if high else np.inf, 1 / low if low else None)
+
+    def _measured(self) -> dict[str, Interval]:
+        return {name: getattr(self, name) for name in (*MOMENTS, "alive", "cloning_frequency", "mean_lifetime")}
+
+    def is_contradicted(self, bound: Bound) -> bool:
+        """Whether the whole confidence interval is on the wrong side of the bound."""
+        _, low, high = getattr(self, bound.quantity)
+        if bound.value is None:
+            return False
+        return high is not None and high < bound.value if bound.quantity == "mean_lifetime" else low > bound.value
+
+    def sections(self) -> list[Section]:
+        def line(bound: Bound) -> list[str]:
+            relation = ">=" if bound.quantity == "mean_lifetime" else "<="
+            text = "no bound" if bound.value is None else f"{relation} {bound.value:.4g}"
+            status = (bound.status or "") + ", but the runs contradict it" * self.is_contradicted(bound)
+            return [bound.quantity, text, status, bound.reason]
+
+        effort = f"{self.replicas:,} populations of {self.swarms:,} swarms ran {self.steps:,} steps, seed {self.seed}."
+        deaths = f"In the second half, which is what counts, {self.deaths:,} died."
+        measured = Table([], [[name, repr(interval)] for name, interval in self._measured().items()])
+        title = f"Under the swarm's QSD: measured, with {100 * self.confidence:.10g}% confidence limits"
+        doubts = [f"Not to be relied on: {doubt}." for doubt in self.doubts]
+        bounds = Table([], list(map(line, self.bounds)))
+        return [Section(title, [measured, f"{effort} {deaths}", *doubts]), Section("The chapter's bounds", [bounds])]
+
+    def to_json(self) -> dict[str, Any]:
+        """Computed numbers are decimal strings, and what could not be told is null."""
+
+        def text(value: float | None) -> str | None:
+            return None if value is None else repr(float(value))
+
+        intervals = self._measured() | {"hazard": self.hazard}
+        measured = {name: dict(zip(Interval._fields, map(text, each), strict=True)) for name, each in intervals.items()}
+        bounds = [b._asdict() | {"value": text(b.value), "contradicted": self.is_contradicted(b)} for b in self.bounds]
+        effort = {name: getattr(self, name) for name in ("confidence", "deaths", "steps", "swarms", "replicas")}
+        return {"measured": measured, "bounds": bounds, "doubts": list(self.doubts), **effort, "seed": str(self.seed)}
+
+
+def swarm_qsd(
+    gas: Gas,
+    x: Any = None,
+    v: Any = None,
+    *,
+    steps: int | None = None,
+    swarms: int | None = None,
+    replicas: int = 16,
+    confidence: float = 0.95,
+    drifts: Any = None,
+    failures: Any = None,
+    seed: int | None = None,
+    barrier: Any = None,
+    threads: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> SwarmQSD:
+    """Estimate the swarm's moments given long survival, and its mean lifetime from there, beside the chapter's bounds.
+
+    Each of the `replicas` is a population of `swarms` swarms, in which one that dies becomes a copy of another.
+    Unless they are given, `steps` grows until no mean drifts, and `swarms` until the population's bias can be removed;
+    if that fails, `AccuracyError` is raised. `drifts`, such as {"W_b": (r, b)} for QV <= rV + b, and `failures`, the
+    survival proposition's (m, p, a), are assumptions to draw bounds from. The rest is as for `fast.gas`.
+    """
+    request = read_gas_request(gas, x, v, _FIRST_STEPS if steps is None else steps, seed, replicas, barrier)
+    size, confidence = (
+        read_count(_FIRST_SWARMS if swarms is None else swarms, "swarms"),
+        read_float(confidence, "confidence"),
+    )
+    assumed = read_assumptions(drifts, failures)
+    for name, holds, need in (
+        ("steps", request.steps >= _FEWEST_STEPS, f"at least {_FEWEST_STEPS}"),
+        ("swarms", size >= 2, "at least 2, so that a swarm that dies has another to copy"),
+        ("replicas", request.replicas >= 2, "at least 2, to give confidence limits"),
+        ("confidence", 0 < confidence < 1, "between 0 and 1"),
+        ("x", (gas.contains(request.x).sum(axis=1) >= 2).all(), "a living swarm, with two walkers in the box"),
+    ):
+        if not holds:
+            raise InputError(f"{name} must be {need}")
+    while True:
+        refuse_above(MAX_SWARM_COORDINATES, size * request.N * request.d, "coordinates (swarms times N times d)")
+        outcome = run_replicas(PopulationJob.of(request, size), request.replicas, threads, executor, progress)
+        if outcome.is_interrupted:
+            raise KeyboardInterrupt
+        if not np.isfinite(outcome.rows.series[:, request.steps // 4 :, W_B]).all():
+            raise AccuracyError("the barrier is infinite at a living walker late in the run, so W_b has no finite mean")
+        found = estimate(*outcome.rows, size, confidence)
+        doubts = _doubts(found, request.steps, size)
+        if swarms is None and "swarms" in doubts:
+            size *= 4
+        elif steps is None and "steps" in doubts:
+            request = replace(request, steps=2 * request.steps)
+        else:
+            break
+        if (
+            steps is None and request.steps > MOST_AUTOMATIC_STEPS
+        ) or size * request.steps > MOST_AUTOMATIC_SWARM_STEPS:
+            raise AccuracyError(
+                f"no estimate of the QSD: {'; '.join(doubts.values())}. Give steps and swarms to go further"
+            )
+    if never_dies(gas, request.d):
+        found.intervals["hazard"] = Interval(0.0, 0.0, 0.0)
+    alpha = 1 - (found.intervals["hazard"].high or 0.0)
+    return SwarmQSD(
+        **found.intervals,
+        bounds=chapter_bounds(gas, request.N, request.d, alpha, assumed, barrier is not None),
+        doubts=tuple(doubts.values()),
+        confidence=confidence,
+        deaths=found.deaths,
+        steps=request.steps,
+        swarms=size,
+        replicas=request.replicas,
+        seed=request.seed,
+    )
+
+
+def _doubts(found: Estimates, steps: int, swarms: int) -> dict[str, str]:
+    """By the argument that is too small."""
+    doubts = {}
+    if found.lag < steps // 16:
+        doubts["swarms"] = f"swarms die too fast for the bias of a population of {swarms:,} to be removed"
+    if found.drifting:
+        doubts["steps"] = f"{', '.join(found.drifting)} still drifted after {steps:,} steps"
+    return doubts
