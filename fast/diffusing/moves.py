@@ -24,6 +24,9 @@ from yaglom.fast.diffusing.plans import (
 from yaglom.fast.randomness import Stream, exponential, normal
 from yaglom.models.entries import Floats
 
+# A trial only needs to know that births are many.
+_BRANCHING_IN_A_TRIAL = 2.0
+
 
 @spliced
 def move(
@@ -95,7 +98,8 @@ def _draw_fates(
                     continue
                 if branching > MAX_BRANCHING_IN_A_STEP and not is_trial:
                     report(work.fault, TOO_MANY_BIRTHS, BRANCH, work.moved, place)
-                fates[place], stream = _births(min(-until_birth, MAX_BRANCHING_IN_A_STEP), stream)
+                longest = _BRANCHING_IN_A_TRIAL if is_trial else MAX_BRANCHING_IN_A_STEP
+                fates[place], stream = _births(min(-until_birth, longest), stream)
                 until_birth, stream = exponential(stream)
         work.chosen[found] = place
         found += 1
