@@ -5,6 +5,7 @@ from .analysis.convergence import mixing
 from .analysis.kinetic.cells import kinetic_chain
 from .analysis.kinetic.pairs import pair_kernels
 from .analysis.kinetic.refinement import kinetic_qsd
+from .analysis.particles.convergence import particle_error
 from .analysis.particles.estimates import Estimate
 from .analysis.particles.reports import Simulation
 from .analysis.particles.simulation import simulate
@@ -81,6 +82,7 @@ __all__ = [
     "mixing",
     "oracle",
     "pair_kernels",
+    "particle_error",
     "plot_gas",
     "record_gas",
     "save",

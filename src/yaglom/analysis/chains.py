@@ -12,6 +12,7 @@ from yaglom.models.chain import Chain
 from yaglom.models.continuous.meshes import Continuum
 from yaglom.models.dominance import no_qsd
 from yaglom.models.errors import AccuracyError, InputError, NoLimitError, NoQSDError, SizeError
+from yaglom.models.jump_processes import JumpProcess
 from yaglom.models.limits import MAX_CERTIFIED_MIXING_STATES, MAX_MIXING_STATES, MAX_RESULT_ENTRIES
 from yaglom.models.mixing import read_tolerance
 from yaglom.models.queries import read_chain, read_digits, read_start
@@ -48,6 +49,8 @@ def analyze(
     limit = read_tolerance(convergence.DEFAULT_TOLERANCE if tolerance is None else tolerance)
     if isinstance(chain, Continuum):
         return _continuous(chain, start, digits, certify, mixing, limit, V, progress)
+    if isinstance(chain, JumpProcess):
+        raise InputError("the states of a jump process have no bound, so it cannot be analysed; use `yaglom simulate`")
     read_chain(chain)
     if mixing:
         # Refuse before the long solve, and not after it.

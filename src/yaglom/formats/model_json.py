@@ -1,4 +1,4 @@
-"""The yaglom-model/1 format: a kernel or a diffusion, with formulas for its functions."""
+"""The yaglom-model/1 format: a kernel, a diffusion or reactions, with formulas for its functions."""
 
 import inspect
 import re
@@ -17,6 +17,7 @@ from yaglom.models.domains import Ball, Box, Ellipsoid, Region
 from yaglom.models.errors import InputError
 from yaglom.models.expressions import FUNCTIONS, Expression, read_expression, read_float
 from yaglom.models.fields import Field
+from yaglom.models.jump_processes import JumpProcess
 from yaglom.models.rationals import brief
 
 FORMAT = "yaglom-model/1"
@@ -30,9 +31,12 @@ _KINDS: dict[str, Builder] = {
     "gaussian_box_kernel": GaussianBoxKernel,
     "box_kernel": BoxKernel,
     "diffusion": Diffusion,
+    "reactions": lambda reactions, species=None, kill=0, branch=0, alive=1: JumpProcess.from_reactions(
+        reactions, species=species, kill=kill, branch=branch, alive=alive
+    ),
 }
 # These keys hold words or counts. Every other text is a formula.
-_PLAIN_KEYS = ("lower", "upper", "dim")
+_PLAIN_KEYS = ("lower", "upper", "dim", "species")
 _INFINITY = re.compile(r"\s*[+-]?inf(inity)?\s*", re.IGNORECASE)
 _MOST_DEPTH = 6
 
@@ -41,6 +45,8 @@ def model_from_object(decoded: Any) -> Any:
     require_format(decoded, FORMAT)
     fields = {key: value for key, value in decoded.items() if key not in ("format", "parameters", "title")}
     model = _Reader(read_parameters(decoded.get("parameters", {}))).build(fields, "kind", _KINDS, "")
+    for name in set(getattr(model, "names", ())).intersection(decoded.get("parameters", ())):
+        raise InputError(f"parameters: {name} is also a species; choose another name")
     title = decoded.get("title")
     model.notes = (f"Read as {FORMAT}{f': {title}' if title else ''}.",)
     return model
@@ -92,6 +98,10 @@ class _Reader:
             return self.build(given, "shape", _SHAPES, f"{place}: ", depth + 1)
         if key == "law":
             return self.law(given, place)
+        if key == "reactions":
+            if not isinstance(given, dict) or not given:
+                raise InputError(f'{place} must be an object such as {{"A -> 2 A": 1.5}}, not {brief(given)}')
+            return {text: self.value("", rate, f"{place}[{brief(text)}]", depth + 1) for text, rate in given.items()}
         if key in _PLAIN_KEYS or (isinstance(given, str | float) and _INFINITY.fullmatch(str(given))):
             return given
         if isinstance(given, list):

@@ -1,0 +1,1 @@
+"""Estimates from the particle system, with intervals that allow for its biases."""

@@ -1,0 +1,161 @@
+"""From the rows of the finished replicas to the estimates."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from yaglom.analysis.particles.cells import AxisCells, StateCells
+from yaglom.analysis.particles.estimates import Estimate, corrected, extrapolate, has_stalled
+from yaglom.analysis.particles.ladders import LARGE, MIDDLE, Ladder, Rows, asked_rung
+from yaglom.analysis.particles.reports import Limits, Simulation
+from yaglom.analysis.particles.settling import RECORDS, Settling, grouped, hides_states, settle
+from yaglom.analysis.particles.starts import Placement
+from yaglom.analysis.particles.subjects import branches
+from yaglom.models.chain import Chain
+from yaglom.models.entries import Floats
+from yaglom.models.particle_requests import Request
+
+_CELLS_AT_ONCE = 4096
+_RUN_LONGER = "run for longer"
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """`ranges` are those of the observables, and `skipped` is the user's burn-in in records."""
+
+    request: Request
+    start: Placement
+    ladder: Ladder
+    ranges: Floats
+    skipped: int | None
+    confidence: float
+    notes: list[str]
+
+
+def conclude(experiment: Experiment, rows: Rows) -> Simulation:
+    return _Findings(experiment, rows).simulation()
+
+
+class _Findings:
+    def __init__(self, experiment: Experiment, rows: Rows) -> None:
+        self.experiment, self.rows, self.request = experiment, rows, experiment.request
+        self.model, self.asked, self.notes = self.request.model, asked_rung(self.request.n_min), [*experiment.notes]
+        self.gap = float(self.request.times[0])
+        self.rates = -np.diff(rows.log_mass, axis=2, prepend=0) / self.gap
+        # What one particle of the largest systems weighs, in a mean over all replicas.
+        self.unit = 1 / float(rows.sizes[:, LARGE].mean(axis=1).sum())
+        self.groups = grouped(rows.law[:, MIDDLE:])
+        self.settling = self._settling()
+        self.window = (RECORDS - self.settling.skipped) * self.gap
+
+    def simulation(self) -> Simulation:
+        experiment, rows, names = self.experiment, self.rows, list(self.request.observables)
+        rate, law = self._rate(), self._law()
+        observables = self._limit(rows.averages, experiment.ranges * self.unit)
+        log_mass = extrapolate(rows.log_mass, self.asked, experiment.confidence, self.unit)
+        means = extrapolate(rows.means, self.asked, experiment.confidence, experiment.ranges * self.unit)
+        doubt = self._doubt()
+        if self._hides_states(rate):
+            doubt = doubt or (
+                "states that the particles seldom or never visited outlast the others, or take longer than the run to "
+                f"fill; {_RUN_LONGER}, use more particles, or start there"
+            )
+            unseen = self._unseen_log_mass(log_mass)
+            log_mass = log_mass.widened("unvisited", unseen)
+            means = means.widened("unvisited", np.outer(-np.expm1(-unseen), experiment.ranges))
+        if doubt:
+            self.notes.append(f"Not settled: {doubt}. There is no estimate of the rate or the QSD.")
+        else:
+            self._note_gaps(rate, law)
+        return Simulation(
+            request=self.request,
+            start=experiment.start,
+            rungs=experiment.ladder.rungs,
+            cells=experiment.ladder.cells,
+            confidence=experiment.confidence,
+            burn_in=self.settling.skipped * self.gap,
+            limits=doubt or Limits(rate, law, {name: observables[place] for place, name in enumerate(names)}),
+            log_mass=log_mass if branches(self.model) else log_mass.within(-math.inf, 0),
+            means={name: means[:, place] for place, name in enumerate(names)},
+            running_rate=self.rates[:, self.asked].mean(axis=0),
+            sizes=rows.sizes[:, self.asked].copy(),
+            sample=np.concatenate(rows.sample),
+            notes=tuple(self.notes),
+        )
+
+    def _settling(self) -> Settling:
+        parts = self.rates[:, MIDDLE:, :, None], self.rows.averages[:, MIDDLE:], self.groups
+        units = self.unit * np.concatenate([[1 / self.gap], self.experiment.ranges, np.ones(self.groups.shape[-1])])
+        return settle(np.concatenate(parts, axis=-1), units, self.experiment.skipped)
+
+    def _in_window(self, series: Any) -> Floats:
+        return series[:, :, self.settling.skipped :].mean(axis=2, dtype=float)
+
+    def _limit(self, series: Any, unit: Any) -> Estimate:
+        found = extrapolate(self._in_window(series), self.asked, self.experiment.confidence, unit)
+        return found.widened("burn_in", self.settling.allowance(corrected(series.astype(float), self.asked)))
+
+    def _rate(self) -> Estimate:
+        rate = self._limit(self.rates, self.unit / self.window)
+        if branches(self.model):
+            rate = rate.mapped(float)
+        elif isinstance(self.model, Chain) and not self.model.entries.kill.nonzero.any():
+            return rate.mapped(lambda _: 0.0)
+        else:
+            rate = rate.within(0, math.inf)
+        has_events = self.rates[:, :, self.settling.skipped :].any()
+        return rate if has_events and (rate.value or branches(self.model)) else replace(rate, value=None)
+
+    def _law(self) -> Estimate:
+        law = self.rows.law
+        firsts = range(0, max(1, law.shape[-1]), _CELLS_AT_ONCE)
+        pieces = [self._limit(law[..., first : first + _CELLS_AT_ONCE], self.unit) for first in firsts]
+        return Estimate.joined(pieces).within(0, 1)
+
+    def _doubt(self) -> str | None:
+        if self.settling.doubt:
+            return f"{self.settling.doubt}; {_RUN_LONGER}"
+        late = slice(RECORDS // 2, None)
+        is_active = self.rates[:, LARGE, late].any(axis=1)
+        is_active |= np.ptp(self.groups[:, LARGE - MIDDLE, late], axis=1).max(axis=1, initial=0) > 1e-6
+        is_active |= np.ptp(self.rows.means[:, LARGE, late], axis=1).any(axis=1)
+        # A chain may rightly sit in one state, and what lies around that state is checked apart.
+        is_at_rest = isinstance(self.model, Chain) and self.rows.law[:, LARGE, -1].mean(axis=0).max() > 0.99
+        if is_active.mean() < 0.5 and not is_at_rest:
+            return f"hardly anything happens in the second half of the run; {_RUN_LONGER}"
+        if has_stalled(self._in_window(self.rates), self.unit / self.window):
+            return "the rate changes by about as much each time the particles are multiplied by four; use far more"
+        return None
+
+    def _hides_states(self, rate: Estimate) -> bool:
+        cells = self.experiment.ladder.cells
+        if not isinstance(cells, StateCells):
+            return False
+        seen, start = self._in_window(self.rows.law[:, LARGE:]).mean(axis=(0, 1)), self.experiment.start.counts > 0
+        found = hides_states(self.model, start, seen, rate.low, self.window, self.unit) if cells.width == 1 else None
+        if found is None:
+            self.notes.append("The chain is too large to check whether states that were not visited matter.")
+        return bool(found)
+
+    def _unseen_log_mass(self, log_mass: Estimate) -> Floats:
+        """What a few particles would add that had gone where they grow fastest, at the start."""
+        growth = (self.model.entries.branch.floats() - self.model.entries.kill.floats()).max()
+        return np.logaddexp(0, math.log(4 * self.unit) + growth * self.request.times - log_mass.value)
+
+    def _note_gaps(self, rate: Estimate, law: Estimate) -> None:
+        if rate.value is None:
+            seen = (
+                "Too few deaths or births were" if self.rates[:, :, self.settling.skipped :].any() else "No death was"
+            )
+            advice = "; analyze gives it however small it is" if isinstance(self.model, Chain) else ""
+            self.notes.append(f"{seen} seen after the burn-in, so the rate has an interval but no value{advice}.")
+        unvisited = int((~self.rows.law[:, :, self.settling.skipped :].any(axis=(0, 1, 2))).sum())
+        if unvisited and not isinstance(self.experiment.ladder.cells, AxisCells):
+            self.notes.append(
+                f"{unvisited:,} of {len(law.value):,} states were not visited after the burn-in. "
+                "Their probabilities are given as 0, with an interval that reaches above it."
+            )
+        if self.settling.is_tight:
+            self.notes.append("The run settled late, so the intervals are widened. A longer one would narrow them.")

@@ -1,0 +1,111 @@
+"""Choosing the burn-in, and finding out when a run cannot speak for the long-time limit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph, linalg
+
+from yaglom.analysis.particles.estimates import beyond_noise, mean_and_error, quantile
+from yaglom.analysis.particles.subjects import jump_rates
+from yaglom.models.chain import Chain
+from yaglom.models.entries import Floats, Mask
+
+RECORDS = 20
+_HALF = RECORDS // 2
+_CHANCE_TO_WAIT, _CHANCE_TO_REFUSE = 0.02, 0.001
+# The variance of a time average over that of one record, if the window is 1.2 or 4 correlation times long.
+_FROZEN, _SLUGGISH = 0.7, 0.38
+_GROUPS = 12
+_SELDOM_PARTICLES, _MOST_SELDOM = 30, 0.01
+_MOST_ELIMINATION = 3e10
+
+
+@dataclass(frozen=True)
+class Settling:
+    """`skipped` records are the burn-in. `is_tight` if more were wanted. `doubt` says why no limit can be given."""
+
+    skipped: int
+    is_tight: bool
+    doubt: str | None
+
+    def allowance(self, series: Floats) -> Floats:
+        """For what is left of the start, from the change between the halves of the window of [replica, record, ...]."""
+        middle = (self.skipped + RECORDS) // 2
+        change = series[:, self.skipped : middle].mean(axis=1) - series[:, middle:].mean(axis=1)
+        mean, error = mean_and_error(change)
+        return 1.5 * (np.abs(mean) + error) if self.is_tight else beyond_noise(change)
+
+
+def grouped(law: Floats) -> Floats:
+    """The last axis summed into runs of cells of about equal mass, few enough to test one by one."""
+    mass = law.mean(axis=tuple(range(law.ndim - 1)), dtype=float)
+    groups = np.floor(_GROUPS * (np.cumsum(mass) - mass / 2))
+    return np.add.reduceat(law, np.flatnonzero(np.diff(groups, prepend=-1)), axis=-1, dtype=float) if len(mass) else law
+
+
+def settle(features: Floats, units: Floats, skipped: int | None) -> Settling:
+    """`features` are by replica, rung, record and kind. `skipped` is the user's own burn-in, if there is one."""
+    pooled = features.mean(axis=1)
+    calm = next((first for first in range(1, _HALF) if not _drifts(pooled, units, first, _CHANCE_TO_WAIT)), _HALF)
+    # What the start adds has shrunk to the noise by `calm`, and shrinks by as much again in the same time.
+    wanted, memory = 2 * calm, _memory(features[:, :, _HALF:])
+    wanted = max(wanted, int(RECORDS * memory)) if memory < _SLUGGISH else RECORDS
+    first = min(wanted, _HALF) if skipped is None else skipped
+    doubt = None
+    if _drifts(pooled, units, _HALF if skipped is None else skipped, _CHANCE_TO_REFUSE):
+        where = "in the second half of the run" if skipped is None else "after the burn-in that was given"
+        doubt = f"the law is still changing {where}"
+    elif memory > _FROZEN:
+        doubt = "the particles do not forget where they were within half of the run"
+    return Settling(first, first < wanted, doubt)
+
+
+def _drifts(series: Floats, units: Floats, first: int, chance: float) -> bool:
+    """Whether the first record, quarter or half of the window differs from the rest, in any feature."""
+    length = RECORDS - first
+    cuts = sorted({first + max(1, length // parts) for parts in (RECORDS, 4, 2)})
+    changes = np.stack([series[:, first:cut].mean(axis=1) - series[:, cut:].mean(axis=1) for cut in cuts], axis=1)
+    mean, error = mean_and_error(changes)
+    return bool((np.abs(mean) > quantile(len(series), chance / mean.size) * np.hypot(error, units)).any())
+
+
+def _memory(features: Floats) -> float:
+    """The largest share of a feature's variance across replicas that averaging over time leaves."""
+    noise = features - features.mean(axis=0)
+    scale = np.abs(noise).max(axis=(0, 1, 2))
+    # Shares are held in single precision, and a constant may wobble in its last bits.
+    varies = scale > 1e-6 * np.abs(features).max(axis=(0, 1, 2))
+    noise = noise[..., varies] / scale[varies]
+    return float(((noise.mean(axis=2) ** 2).mean(axis=(0, 1)) / (noise**2).mean(axis=(0, 1, 2))).max(initial=0))
+
+
+def hides_states(chain: Chain, start: Mask, law: Floats, rate: float, window: float, unit: float) -> bool | None:
+    """Whether states that the particles seldom or never visited matter in the long run. None if that is too costly.
+
+    With A the generator on those states U, a QSD with this rate has ν_U = ν·A_{·U}·(−A − rate)⁻¹. They matter if that
+    inverse is not positive, for then they outlast the rest, or if they hold mass that is slower to gather than a run.
+    """
+    order = np.argsort(law, kind="stable")
+    is_seldom = np.zeros(len(law), dtype=bool)
+    is_seldom[order[np.cumsum(law[order]) <= min(_SELDOM_PARTICLES * unit, _MOST_SELDOM)]] = True
+    seldom = np.flatnonzero(is_seldom & (chain.classes.reached_from(start) | chain.absorbing))
+    if not len(seldom):
+        return False
+    rates = jump_rates(chain)
+    loss = rates.sum(axis=1) + chain.entries.kill.floats() - chain.entries.branch.floats()
+    seldom = seldom[csgraph.reverse_cuthill_mckee(rates[seldom][:, seldom])]
+    matrix = (sparse.diags_array(loss[seldom] - rate) - rates[seldom][:, seldom]).tocoo()
+    if len(seldom) * float(np.abs(matrix.row - matrix.col).max(initial=0)) ** 2 > _MOST_ELIMINATION:
+        return None
+    try:
+        # Without pivoting, the inverse is positive just if all pivots are.
+        factors = linalg.splu(matrix.tocsc(), "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    except RuntimeError:
+        return True
+    if (factors.U.diagonal() <= 0).any():
+        return True
+    mass = factors.solve((np.where(is_seldom, 0, law) @ rates)[seldom], "T")
+    with np.errstate(over="ignore", invalid="ignore"):
+        is_quick = factors.solve(mass, "T").sum() <= mass.sum() * window / 2
+        return not (np.isfinite(mass.sum()) and (is_quick or mass.sum() <= 2 * unit))

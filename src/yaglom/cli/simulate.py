@@ -1,0 +1,143 @@
+"""The command `simulate`."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from yaglom.cli.analyze import point_named, state_named
+from yaglom.cli.outputs import check_outputs, write_plot
+from yaglom.cli.progress import progress
+from yaglom.models.errors import InputError, Interrupted
+
+_CONNECT_SECONDS = 10
+_ASSIGNMENT = re.compile(r"\s*([^=]+?)\s*=\s*([^=,\s]+)\s*,?")
+_NAMED_FORMULA = re.compile(r"\s*([^\W\d][\w -]*?)\s*=(?!=)(.*)", re.DOTALL)
+
+
+@click.command("simulate")
+@click.argument("file")
+@click.option("--n-min", type=int, required=True, metavar="A", help="With A particles, one that dies is replaced.")
+@click.option("--n-max", type=int, metavar="B", help="With B particles, a birth removes one.  [default: A]")
+@click.option("--until", required=True, metavar="T", help="The length of each run.")
+@click.option("--start", metavar="START", help="A state or a point, or amounts as in S=95,I=5.")
+@click.option(
+    "--observable", "formulas", multiple=True, metavar="[NAME=]FORMULA", help="Estimate its mean. May be repeated."
+)
+@click.option("--replicas", type=int, default=20, show_default=True, metavar="R", help="Independent repetitions.")
+@click.option("--seed", type=int, metavar="S", help="Repeats a result bit for bit, on any number of threads.")
+@click.option("--dt", metavar="H", help="A diffusion's time step. By default, about a hundredth of its time scale.")
+@click.option("--burn-in", metavar="TIME", help="The time to leave out. By default, chosen from the data.")
+@click.option("--confidence", default="0.95", show_default=True, metavar="P", help="The level of the intervals.")
+@click.option("--threads", type=int, metavar="K", help="By default, one for each core.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the replicas on the Dask cluster with this scheduler.")
+@click.option("--json", "as_json", is_flag=True, help="Print everything as JSON, with numbers as decimal strings.")
+@click.option("--csv", "csv_path", metavar="CSV", help="Write a row for each estimate.")
+@click.option("--plot", "plot_path", metavar="PNG", help="Draw the law, rate, mass and size, as .png, .svg or .pdf.")
+@click.option("--continuous", is_flag=True, help="The matrix holds rates.")
+@click.option("--columns", is_flag=True, help="Each column, not each row, holds the moves from one state.")
+@click.option(
+    "--rows",
+    type=click.Choice(["rescale", "killed"], case_sensitive=False),
+    help="How to read rows that miss their sum by less than their print rounding.",
+)
+def simulate_command(
+    file: str,
+    start: str | None,
+    formulas: tuple[str, ...],
+    scheduler: str | None,
+    as_json: bool,
+    csv_path: str | None,
+    plot_path: str | None,
+    continuous: bool,
+    columns: bool,
+    rows: Any,
+    **options: Any,
+) -> None:
+    """Estimate the decay rate, QSD and semigroup of the model in FILE by particles, with confidence intervals.
+
+    FILE is a chain in continuous time, in any format that `analyze` reads, or a model file of a diffusion or of
+    reactions. After Ctrl-C, the report is made from the replicas that were finished.
+    """
+    check_outputs(file, csv=csv_path, plot=plot_path)
+    is_interrupted = False
+    with progress("reading the file") as stage:
+        from yaglom.analysis.particles.simulation import simulate
+        from yaglom.formats import load
+        from yaglom.formats.output import write_csv
+
+        model = load(file, time="continuous" if continuous else None, columns=columns, rows=rows)
+        options |= {"start": _start(model, start), "observables": _observables(formulas), "progress": _teller(stage)}
+        with _executor(scheduler, stage) as executor:
+            stage("preparing the runs")
+            try:
+                found = simulate(model, executor=executor, **options)
+            except Interrupted as stop:
+                if stop.finished is None:
+                    raise
+                found, is_interrupted = stop.finished, True
+    click.echo(json.dumps(found.to_json()) if as_json else str(found))
+    with progress("writing the files"):
+        if csv_path is not None:
+            write_csv(csv_path, *found.table())
+        if plot_path is not None:
+            write_plot(found.plot(), plot_path)
+    if is_interrupted:
+        raise KeyboardInterrupt
+
+
+def _start(model: Any, text: str | None) -> Any:
+    is_chain = hasattr(model, "states")
+    if text is None or "=" not in text or (is_chain and model.states.find(text) is not None):
+        return state_named(model, text) if is_chain else point_named(text)
+    pairs = [(state_named(model, name) if is_chain else name, amount) for name, amount in _ASSIGNMENT.findall(text)]
+    if _ASSIGNMENT.sub("", text) or len(dict(pairs)) < len(pairs):
+        raise InputError(f"--start {text}: give each name once, with its amount, as in S=95,I=5")
+    if not is_chain and not hasattr(model, "names"):
+        raise InputError(f"--start {text}: give the coordinates alone, as in 0.5,0")
+    return dict(pairs)
+
+
+def _observables(formulas: tuple[str, ...]) -> dict[str, str] | None:
+    named: dict[str, str] = {}
+    for text in formulas:
+        name, formula = found.groups() if (found := _NAMED_FORMULA.fullmatch(text)) else (text.strip(), text)
+        if named.setdefault(name, formula) != formula:
+            raise InputError(f"--observable: the name {name} is given to two formulas")
+    return named or None
+
+
+def _teller(stage: Callable[[str], None]) -> Callable[[float, int], None]:
+    """A log gets a line for each stage, so there the percentage moves in tens."""
+    step = 1 if sys.stderr.isatty() else 10
+    return lambda done, total: stage(f"simulating {total:,} replicas: {int(100 * done / total) // step * step}%")
+
+
+@contextmanager
+def _executor(address: str | None, stage: Callable[[str], None]) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    if not address.strip():
+        raise InputError("--scheduler is empty; give an address such as tcp://HOST:8786")
+    stage("connecting to the scheduler")
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError("--scheduler needs Dask, which is not installed: pip install 'yaglom[dask]'") from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"--scheduler {address}: no Dask scheduler was reached there ({error})") from None
+    with client:
+        if not client.nthreads():
+            click.echo("yaglom: the scheduler has no workers yet; the replicas wait for one", err=True)
+        try:
+            yield client.get_executor(pure=False)
+        except (KilledWorker, OSError, CancelledError) as error:
+            raise InputError(f"--scheduler {address}: the cluster failed during the run ({error})") from None
