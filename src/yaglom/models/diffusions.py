@@ -17,8 +17,8 @@ class Diffusion(Continuum):
     """dX = drift(X) dt + sigma dW in `domain`, killed on its boundary and at rate `kill`, branching at rate `branch`.
 
     `drift`, `kill` and `branch` are constants, formulas in x, y, z (or x1, x2, …), or functions of one point, which
-    they get as an array. In up to three dimensions `qsd`, `absorption`, `eigenfunction` and `evolve` take it, and refine
-    a mesh until the estimated relative error is under `tolerance`.
+    they get as an array. In up to three dimensions `qsd`, `absorption`, `eigenfunction` and `evolve` take it, and
+    refine a mesh until the estimated relative error is under `tolerance`.
     """
 
     time = "continuous"

@@ -42,7 +42,7 @@ class Domain(ABC):
     def exits(self, points: Floats, axis: int, limits: Floats, samples: int) -> Floats:
         """The coordinate at which each point first meets the boundary, as it moves along an axis towards its limit.
 
-        It looks at `samples` places on the way. If the boundary is further, the answer is any coordinate past the limit.
+        It looks at `samples` places on the way. For a boundary past the limit, any such coordinate will do.
         """
         starts, moved = points[:, axis], points.copy()
         inner, outer = starts.copy(), np.copysign(np.inf, limits - starts)
