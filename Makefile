@@ -20,10 +20,11 @@ lint: $(VENV)/.has-test
 docs: $(VENV)/.has-docs
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/sphinx-build -q -W --keep-going -b html docs docs/_build/html
 
-# particles 0.4 asks for numpy<2, but the parts that are timed run on numpy 2.
+# particles 0.4 asks for numpy<2, but the parts that are timed run on numpy 2. It also ships a
+# top-level `tests`, so it gets a folder of its own.
 bench: $(VENV)/.has-bench
-	$(BIN)/python -m pip install -q --no-deps particles==0.4 joblib
-	for script in benchmarks/*.py; do $(BIN)/python $$script || exit; done
+	$(BIN)/python -m pip install -q --no-deps --upgrade --target $(VENV)/peers particles==0.4 joblib
+	for script in benchmarks/*.py; do PYTHONPATH=$(VENV)/peers $(BIN)/python $$script || exit; done
 
 clean:
 	rm -rf $(VENV) docs/_build
