@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from yaglom.fast.principal import Principal
+from yaglom.fast.small_chains import small_qsd
 from yaglom.fast.spectrum import Spectrum
 from yaglom.fast.wide import Scalar, Wide, rounded, scalar, scalars
 from yaglom.models import dominance as graph
@@ -20,7 +21,10 @@ from yaglom.models.results import FAST_DIGITS, FAST_TOLERANCE, QSD, Eigenfunctio
 @questions.also_continuous(questions.qsd)
 def qsd(chain: Chain, start: Any = None) -> QSD:
     """The chain's only QSD, or the limit of the conditional law from `start`."""
-    dying, growth = without_branching(read_chain(chain))
+    read_chain(chain)
+    if start is None and (small := small_qsd(chain)):
+        return small
+    dying, growth = without_branching(chain)
     spectrum = Spectrum(dying)
     if start is None:
         number = graph.only_carrier(dying, _carriers(spectrum))

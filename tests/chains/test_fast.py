@@ -189,7 +189,7 @@ def test_many_small_classes():
 def test_compiled_code_is_cached_between_runs():
     program = (
         "from yaglom import fast, sis; from yaglom.fast.factors import factor_sparse as f;"
-        "fast.qsd(sis(50, 2)); print(len(f.stats.cache_hits), len(f.stats.cache_misses))"
+        "fast.qsd(sis(150, 2)); print(len(f.stats.cache_hits), len(f.stats.cache_misses))"
     )
     runs = [
         subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True) for _ in range(2)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tests.comparing import assert_agree
 from tests.strategies import chains, with_start
 from yaglom import AccuracyError, Chain, NoLimitError, NoQSDError, SeveralQSDsError, fast, oracle
+from yaglom.fast.small_chains import small_qsd
 
 
 def outcome(function, *arguments):
@@ -52,6 +53,20 @@ def hold_against_oracle(name, cases, scale=1.0, least_answered=0.3, most_decline
 
 def test_qsd():
     hold_against_oracle("qsd", st.tuples(chains()))
+
+
+def test_the_shortcut_for_small_chains():
+    answered = []
+
+    @settings(max_examples=3 * settings().max_examples)
+    @given(chains(most_states=30, shapes=("dense", "line", "cycle", "periodic")))
+    def compare(chain):
+        answered.append(found := small_qsd(chain))
+        if found:
+            assert_agree(found, oracle.qsd(chain))
+
+    compare()
+    assert sum(map(bool, answered)) > len(answered) / 5
 
 
 def test_qsd_of_larger_chains():

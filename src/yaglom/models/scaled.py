@@ -11,6 +11,8 @@ from yaglom.models.rationals import Rational, binary_rational
 
 # Rationals within 2 to the ± this power become plain floats.
 _PLAIN_BITS = 1000
+# One read-only exponent for every plain float. `broadcast_to` does the same, ten times as slowly.
+_ZERO = bytes(8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,7 @@ class Scaled:
     @classmethod
     def from_floats(cls, values: ArrayLike) -> Self:
         mantissa = np.asarray(values, dtype=np.float64)
-        return cls(mantissa, np.broadcast_to(np.int64(0), mantissa.shape))
+        return cls(mantissa, np.ndarray(mantissa.shape, np.int64, _ZERO, strides=(0,) * mantissa.ndim))
 
     @classmethod
     def from_logs(cls, logs: ArrayLike) -> Self:
