@@ -67,7 +67,7 @@ class Expression:
 
     def fold(self, leaf: Callable[[Step], Any], apply: Callable[..., Any]) -> Any:
         """The value in any arithmetic: `leaf` reads a number or a name, and `apply(operation, *arguments)` the rest."""
-        stack = []
+        stack: list[Any] = []
         for step in self.steps:
             if step.operation in OPERATIONS:
                 count = OPERATIONS[step.operation].nin

@@ -92,7 +92,7 @@ class Kernel(Continuum):
             yield NodeMesh(self, edges, _ORDERS[-1])
 
     def _cell_meshes(self, window: Floats) -> Iterator[Mesh]:
-        starts = np.linspace(*window, 19)[1:-1]
+        starts = np.linspace(window[0], window[1], 19)[1:-1]
         corners = panels.corners(self.step, self.kill, window)
         counts = np.maximum(1, (_FEWEST_CELLS * np.diff(corners) / np.diff(window)).astype(int))
         grids = [np.unique(np.concatenate(list(map(np.linspace, corners[:-1], corners[1:], counts + 1))))]

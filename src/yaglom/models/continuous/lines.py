@@ -44,7 +44,7 @@ class LineMesh(Mesh):
 
     def __init__(self, kernel: "Kernel", edges: Floats, nodes: Floats) -> None:
         self.kernel, self.edges, self.nodes, self.window = kernel, edges, nodes, edges[[0, -1]]
-        self.width, self.probes = 1 / len(nodes), np.linspace(*self.window, _PROBES)[:, None]
+        self.width, self.probes = 1 / len(nodes), np.linspace(self.window[0], self.window[1], _PROBES)[:, None]
         self.holds = np.array([kernel.lower == "hold", kernel.upper == "hold"]) | np.isinf(kernel.interval)
         self.places = np.append(self.window[self.holds], [] if kernel.restart is None else kernel.restart)
         self.points = np.append(nodes, self.places)[:, None]

@@ -37,17 +37,10 @@ def chain_from_logs(logs: Floats, states: States, least: float = LEAST_FLOAT_LOG
     np.fill_diagonal(full, -np.inf)
     sources, targets = map(np.ascontiguousarray, np.nonzero(full[:, :-1] > -np.inf))
     jumps, counts = Scaled.from_logs(full[sources, targets]), np.bincount(sources, minlength=size)
-    entries = _ScaledEntries(
-        **{field.name: getattr(chain.entries, field.name) for field in fields(FloatEntries)}
-        | {
-            "jumps": sparse.csr_array((jumps.mantissa, targets, np.append(0, counts.cumsum())), shape=(size, size)),
-            "jump_exponents": jumps.exponent.astype(np.int64),
-            "stay": replace(stay, exponent=stay.exponent.astype(np.int64)),
-            "kill": replace(killing, exponent=killing.exponent.astype(np.int64)),
-            "moves": counts > 0,
-            "jump_sums": None,
-        }
-    )
+    entries = _ScaledEntries(**{field.name: getattr(chain.entries, field.name) for field in fields(FloatEntries)})
+    entries.jumps = sparse.csr_array((jumps.mantissa, targets, np.append(0, counts.cumsum())), shape=(size, size))
+    entries.jump_exponents, entries.moves, entries.jump_sums = jumps.exponent.astype(np.int64), counts > 0, None
+    entries.stay, entries.kill = (Scaled(each.mantissa, each.exponent.astype(np.int64)) for each in (stay, killing))
     return replace(chain, entries=entries, absorbing=~(entries.moves | killing.nonzero))
 
 

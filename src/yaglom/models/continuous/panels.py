@@ -69,8 +69,10 @@ def corners(step: Step, kill: Field, window: Floats) -> Floats:
         return np.column_stack([step.tails(x, window)[0], kill.on(x[:, None], least=0, most=1)])
 
     edges, close = _resolving(functions, window), 1e-4 * (window[1] - window[0])
+    if edges is None:
+        return window
     found = list(window)
-    for panel in np.argsort(np.diff(edges)) if edges is not None else ():
+    for panel in np.argsort(np.diff(edges)):
         low, high = edges[panel : panel + 2]
         if high - low < close and np.abs(np.array(found) - low).min() > 20 * close:
             found.append((low + high) / 2)
@@ -131,7 +133,7 @@ def misses_mass(step: Step, x: Floats, edges: Floats, error: float = _TRIAL_ERRO
 
 def require_matching_density(step: Step, window: Floats) -> None:
     """Tell a rough density from a wrong one, which disagrees with its tails even where two rules agree on it."""
-    x, edges = _trial_starts(window), np.linspace(*window, 1025)
+    x, edges = _trial_starts(window), np.linspace(window[0], window[1], 1025)
     coarse, fine, (masses, _) = *(_integrals(step, x, edges, order) for order in (7, 12)), step.masses(x, edges)
     with np.errstate(invalid="ignore"):
         is_wrong = (np.abs(coarse - fine) <= 1e-9 * fine) & (np.abs(fine - masses) > 1e-8 * masses + 1e-13)
@@ -149,7 +151,7 @@ def finite_window(step: Step, interval: tuple[float, float], starts: Floats) -> 
 
     def escapes(window: Floats) -> Mask:
         # Where few pass on this side of the other end, it is the share of those few that counts.
-        x = np.linspace(*window, 33)
+        x = np.linspace(window[0], window[1], 33)
         return is_open & (step.log_tails(x, window) > step.log_tails(x, window[::-1]) + np.log(_FAR_TAIL)).any(axis=0)
 
     anchor = np.array([kept.min(), kept.max()]) if len(kept) else np.zeros(2)
@@ -157,8 +159,8 @@ def finite_window(step: Step, interval: tuple[float, float], starts: Floats) -> 
     while (growing := escapes(anchor + reach)).any():
         reach[growing] *= 2
         if np.abs(reach).max() > 1e15 * (1 + np.abs(anchor).max()):
-            side = "lower" if growing[0] else "upper"
-            raise InputError(f"the {side} end is infinite, but steps do not come back from there; give it a finite end")
+            name = "lower" if growing[0] else "upper"
+            raise InputError(f"the {name} end is infinite, but steps do not come back from there; give it a finite end")
     window = anchor + reach
     for side in np.flatnonzero(is_open):
         inner = anchor[side] if len(kept) else window[1 - side]
