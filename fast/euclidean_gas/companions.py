@@ -85,7 +85,7 @@ def _propose_uniformly(rows: Floats, k: int, rate: float, chosen: Indices, strea
 
 @in_place
 def _build_aliases(tree: Tree, length: int, rate: float) -> None:
-    """Walker's alias table for the cover's ceilings. The queue holds small shares at its front, and large at its back."""
+    """Walker's alias table for the cover's ceilings. The queue has small shares first, then large ones."""
     shares, queue, nearest = tree.shares, tree.queue, least(tree.floors, length)
     for entry in range(length):
         shares[entry] = exp((nearest - tree.floors[entry]) * rate) * tree.cover[entry, 1]

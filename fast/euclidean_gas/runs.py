@@ -141,5 +141,6 @@ def replay(request: GasRequest, replica: int = 0) -> Iterator[TakenStep]:
         job.raise_on(
             loops.take_step(swarm, tree, programs, words, np.zeros(len(SERIES)), control), swarm, replica, step
         )
-        noise = dict(zip(("zeta", "xi", "chi"), swarm.noise.transpose(0, 2, 1).copy(), strict=True))
+        drawn = ("zeta", "xi", "chi") if request.gas.integrator == "euler" else ("zeta", "xi")
+        noise = dict(zip(drawn, swarm.noise.transpose(0, 2, 1).copy(), strict=False))
         yield TakenStep(x, v, {"u_gate": swarm.u_gate.copy(), **noise}, step_taken(request.gas, swarm, alive))

@@ -142,7 +142,7 @@ def _floor(tree: Tree, node: int, low: Floats, high: Floats) -> float:
 
 @inlined
 def _single_out(tree: Tree, first: int, size: int, floor: float, raised: float, length: int) -> tuple[float, int]:
-    """If few walkers of a measured leaf are under a raised floor, each becomes an entry, and the rest get that floor."""
+    """If few of a measured leaf's walkers are under a raised floor, each gets an entry, and the rest that floor."""
     under = 0
     for j in range(size):
         under += tree.squares[j] < raised

@@ -6,6 +6,7 @@ import click
 
 from yaglom.cli.analyze import analyze_command
 from yaglom.cli.audit import audit_command
+from yaglom.cli.gas import gas_command
 from yaglom.cli.simulate import simulate_command
 from yaglom.cli.statements import check_command, statements_command
 from yaglom.cli.tune import tune_command
@@ -29,7 +30,15 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[analyze_command, audit_command, simulate_command, statements_command, check_command, tune_command],
+    commands=[
+        analyze_command,
+        audit_command,
+        gas_command,
+        simulate_command,
+        statements_command,
+        check_command,
+        tune_command,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="yaglom", prog_name="yaglom")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from yaglom.analysis.particles.estimates import Estimate, quantile
 from yaglom.models.entries import Floats, Indices
 from yaglom.models.gas_requests import BEST, SERIES
 
@@ -19,23 +20,10 @@ _FALSE_DRIFT = 0.002
 _LEAST_EFFECTIVE_SHARE = 0.5
 
 
-class Interval(NamedTuple):
-    """An estimate and its confidence limits. None stands for what the runs could not tell."""
-
-    estimate: float | None
-    low: float
-    high: float | None
-
-    def __repr__(self) -> str:
-        if self.estimate is None:
-            return f"at least {self.low:.4g}" if self.high is None else f"at most {self.high:.4g}"
-        return f"{self.estimate:.4g} ({self.low:.4g} to {self.high:.4g})"
-
-
-class Estimates(NamedTuple):
+class Findings(NamedTuple):
     """`drifting` names the quantities that were still changing. `lag` is at most an eighth of the steps."""
 
-    intervals: dict[str, Interval]
+    intervals: dict[str, Estimate]
     drifting: tuple[str, ...]
     lag: int
     deaths: int
@@ -75,23 +63,22 @@ def _weighted_means(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
 def _drifting(second_quarter: Floats, second_half: Floats) -> tuple[str, ...]:
     """By a paired t test over the populations."""
     replicas, early, late = len(second_half), second_quarter.mean(axis=1), second_half.mean(axis=1)
-    noise = special.stdtrit(replicas - 1, 1 - _FALSE_DRIFT / 2) * (late - early).std(axis=0, ddof=1) / replicas**0.5
+    noise = quantile(replicas, _FALSE_DRIFT) * (late - early).std(axis=0, ddof=1) / replicas**0.5
     has_moved = np.abs((late - early).mean(axis=0)) > noise + 1e-12 * late.mean(axis=0)
     return tuple(name for name, moved in zip(QUANTITIES, has_moved, strict=True) if moved)
 
 
-def _hazard(found: Interval, deaths: int, exposure: int, confidence: float) -> Interval:
+def _hazard(found: Estimate, deaths: int, exposure: int, confidence: float) -> Estimate:
     """A few deaths are too skewed for a t interval, so it is widened to hold Poisson's."""
-    if not deaths or not found.estimate:
-        return Interval(None, 0.0, min(float(special.gammaincinv(deaths + 1, confidence)) / exposure, 1.0))
+    if not deaths or not found.value:
+        return Estimate(None, 0.0, min(float(special.gammaincinv(deaths + 1, confidence)) / exposure, 1.0))
     low, high = special.gammaincinv([deaths, deaths + 1], [(1 - confidence) / 2, (1 + confidence) / 2]) / deaths
     # The t interval is mirrored on the log scale, so that a hazard that was seen is never put at 0.
-    assert found.high is not None
-    least = min(found.estimate**2 / found.high, low * found.estimate)
-    return Interval(found.estimate, float(least), min(max(found.high, float(high) * found.estimate), 1.0))
+    least = min(found.value**2 / found.high, low * found.value)
+    return Estimate(found.value, float(least), min(max(found.high, float(high) * found.value), 1.0))
 
 
-def estimate(series: Floats, deaths: Indices, swarms: int, confidence: float) -> Estimates:
+def estimate(series: Floats, deaths: Indices, swarms: int, confidence: float) -> Findings:
     """From the second half of the steps. Each interval is widened by what the last halving of the lag would change."""
     replicas, steps = deaths.shape
     first, shares_lost = steps // 2, deaths / swarms
@@ -99,11 +86,11 @@ def estimate(series: Floats, deaths: Indices, swarms: int, confidence: float) ->
     kept, lag = values[:, first - steps // 4 :], _longest_lag(shares_lost, first)
     means, errors = _weighted_means(kept, lagged_weights(shares_lost, lag, first))
     rougher, _ = _weighted_means(kept, lagged_weights(shares_lost, lag // 2, first))
-    margins = special.stdtrit(replicas - 1, (1 + confidence) / 2) * errors + np.abs(means - rougher)
+    margins = quantile(replicas, 1 - confidence) * errors + np.abs(means - rougher)
     intervals = {
-        name: Interval(mean, max(mean - margin, 0.0), mean + margin)
+        name: Estimate(mean, max(mean - margin, 0.0), mean + margin)
         for name, mean, margin in zip(QUANTITIES, means.tolist(), margins.tolist(), strict=True)
     }
     seen = int(deaths[:, first:].sum())
     intervals["hazard"] = _hazard(intervals["hazard"], seen, swarms * replicas * (steps - first), confidence)
-    return Estimates(intervals, _drifting(values[:, : first - steps // 4], kept), lag, seen)
+    return Findings(intervals, _drifting(values[:, : first - steps // 4], kept), lag, seen)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from yaglom.analysis.particles.estimates import Estimate
 from yaglom.analysis.sections import Section, Sectioned
 from yaglom.analysis.swarms.bounds import Bound, chapter_bounds, never_dies, read_assumptions
-from yaglom.analysis.swarms.estimates import Estimates, Interval, estimate
+from yaglom.analysis.swarms.estimates import Findings, estimate
 from yaglom.fast.euclidean_gas.runs import PopulationJob
 from yaglom.fast.replicas import Progress, run_replicas
 from yaglom.models.display import Table
@@ -19,25 +20,27 @@ from yaglom.models.gas_requests import MOMENTS, W_B, read_gas_request
 from yaglom.models.limits import refuse_above
 from yaglom.models.queries import read_count
 
-_FIRST_STEPS, _FIRST_SWARMS, _FEWEST_STEPS = 400, 8, 16
-MOST_AUTOMATIC_STEPS, MOST_AUTOMATIC_SWARM_STEPS = 25_600, 1_000_000
+_FIRST_STEPS, _FEWEST_STEPS = 400, 16
+# Small swarms are cheap and die often, so a population begins with about this many coordinates.
+_FIRST_COORDINATES, _FEWEST_SWARMS = 800, 8
+MOST_AUTOMATIC_STEPS, MOST_AUTOMATIC_GROWTH = 25_600, 256
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SwarmQSD(Sectioned):
-    """Measured means under the QSD, each an `Interval`, and the chapter's `bounds`.
+    """Measured means under the QSD, each an `Estimate`, and the chapter's `bounds`.
 
-    `hazard` is 1 - alpha, the chance of dying in a step, and `mean_lifetime` its inverse. If no swarm died, they have
-    one limit and no estimate. `doubts` is empty unless the `steps` or `swarms` that were asked for proved too few.
+    `hazard` is 1 - alpha, the chance of dying in a step, and `mean_lifetime` its inverse. If no swarm died, their
+    `value` is None. `doubts` is empty unless the `steps` or `swarms` that were asked for proved too few.
     """
 
-    V_x: Interval
-    V_v: Interval
-    E_v: Interval
-    W_b: Interval
-    alive: Interval
-    cloning_frequency: Interval
-    hazard: Interval
+    V_x: Estimate
+    V_v: Estimate
+    E_v: Estimate
+    W_b: Estimate
+    alive: Estimate
+    cloning_frequency: Estimate
+    hazard: Estimate
     bounds: list[Bound]
     doubts: tuple[str, ...]
     confidence: float
@@ -48,19 +51,21 @@ class SwarmQSD(Sectioned):
     seed: int
 
     @property
-    def mean_lifetime(self) -> Interval:
-        middle, low, high = self.hazard
-        return Interval(1 / middle if middle else None, 1 / high if high else np.inf, 1 / low if low else None)
+    def mean_lifetime(self) -> Estimate:
+        low, high = (1 / end if end else np.inf for end in (self.hazard.high, self.hazard.low))
+        return Estimate(
+            None if self.hazard.value is None else 1 / self.hazard.value if self.hazard.value else low, low, high
+        )
 
-    def _measured(self) -> dict[str, Interval]:
+    def _measured(self) -> dict[str, Estimate]:
         return {name: getattr(self, name) for name in (*MOMENTS, "alive", "cloning_frequency", "mean_lifetime")}
 
     def is_contradicted(self, bound: Bound) -> bool:
         """Whether the whole confidence interval is on the wrong side of the bound."""
-        _, low, high = getattr(self, bound.quantity)
         if bound.value is None:
             return False
-        return high is not None and high < bound.value if bound.quantity == "mean_lifetime" else low > bound.value
+        found = getattr(self, bound.quantity)
+        return bool(found.high < bound.value if bound.quantity == "mean_lifetime" else found.low > bound.value)
 
     def sections(self) -> list[Section]:
         def line(bound: Bound) -> list[str]:
@@ -70,8 +75,11 @@ class SwarmQSD(Sectioned):
             return [bound.quantity, text, status, bound.reason]
 
         effort = f"{self.replicas:,} populations of {self.swarms:,} swarms ran {self.steps:,} steps, seed {self.seed}."
-        deaths = f"In the second half, which is what counts, {self.deaths:,} died."
-        measured = Table([], [[name, repr(interval)] for name, interval in self._measured().items()])
+        deaths = f"Deaths in the second half: {self.deaths:,}."
+        texts = {name: repr(interval) for name, interval in self._measured().items()}
+        if self.hazard.value is None:
+            texts["mean_lifetime"] = f"at least {self.mean_lifetime.low:,.0f}: too few deaths for an estimate"
+        measured = Table([], list(map(list, texts.items())))
         title = f"Under the swarm's QSD: measured, with {100 * self.confidence:.10g}% confidence limits"
         doubts = [f"Not to be relied on: {doubt}." for doubt in self.doubts]
         bounds = Table([], list(map(line, self.bounds)))
@@ -84,7 +92,10 @@ class SwarmQSD(Sectioned):
             return None if value is None else repr(float(value))
 
         intervals = self._measured() | {"hazard": self.hazard}
-        measured = {name: dict(zip(Interval._fields, map(text, each), strict=True)) for name, each in intervals.items()}
+        measured = {
+            name: {end: text(getattr(each, end)) for end in ("value", "low", "high")}
+            for name, each in intervals.items()
+        }
         bounds = [b._asdict() | {"value": text(b.value), "contradicted": self.is_contradicted(b)} for b in self.bounds]
         effort = {name: getattr(self, name) for name in ("confidence", "deaths", "steps", "swarms", "replicas")}
         return {"measured": measured, "bounds": bounds, "doubts": list(self.doubts), **effort, "seed": str(self.seed)}
@@ -115,10 +126,9 @@ def swarm_qsd(
     survival proposition's (m, p, a), are assumptions to draw bounds from. The rest is as for `fast.gas`.
     """
     request = read_gas_request(gas, x, v, _FIRST_STEPS if steps is None else steps, seed, replicas, barrier)
-    size, confidence = (
-        read_count(_FIRST_SWARMS if swarms is None else swarms, "swarms"),
-        read_float(confidence, "confidence"),
-    )
+    size = max(_FIRST_COORDINATES // (request.N * request.d), _FEWEST_SWARMS)
+    size, confidence = read_count(size if swarms is None else swarms, "swarms"), read_float(confidence, "confidence")
+    most_work = MOST_AUTOMATIC_GROWTH * size * request.steps
     assumed = read_assumptions(drifts, failures)
     for name, holds, need in (
         ("steps", request.steps >= _FEWEST_STEPS, f"at least {_FEWEST_STEPS}"),
@@ -144,15 +154,13 @@ def swarm_qsd(
             request = replace(request, steps=2 * request.steps)
         else:
             break
-        if (
-            steps is None and request.steps > MOST_AUTOMATIC_STEPS
-        ) or size * request.steps > MOST_AUTOMATIC_SWARM_STEPS:
+        if (steps is None and request.steps > MOST_AUTOMATIC_STEPS) or size * request.steps > most_work:
             raise AccuracyError(
                 f"no estimate of the QSD: {'; '.join(doubts.values())}. Give steps and swarms to go further"
             )
     if never_dies(gas, request.d):
-        found.intervals["hazard"] = Interval(0.0, 0.0, 0.0)
-    alpha = 1 - (found.intervals["hazard"].high or 0.0)
+        found.intervals["hazard"] = Estimate(0.0, 0.0, 0.0)
+    alpha = 1 - found.intervals["hazard"].high
     return SwarmQSD(
         **found.intervals,
         bounds=chapter_bounds(gas, request.N, request.d, alpha, assumed, barrier is not None),
@@ -166,7 +174,7 @@ def swarm_qsd(
     )
 
 
-def _doubts(found: Estimates, steps: int, swarms: int) -> dict[str, str]:
+def _doubts(found: Findings, steps: int, swarms: int) -> dict[str, str]:
     """By the argument that is too small."""
     doubts = {}
     if found.lag < steps // 16:

@@ -52,13 +52,18 @@ def csv_rows(run: GasRun) -> Iterator[list[Any]]:
             yield [number, step, *moments, int(count), cloning if step < run.steps else None, best]
 
 
+def refuse_long_trace(steps: int, N: int, d: int) -> None:
+    """A trace must stay small enough to be read back."""
+    numbers = steps * N * (9 * d + 7)
+    refuse_above(MAX_TRACE_BYTES // _BYTES_A_NUMBER, numbers, "numbers in a trace (record fewer steps or walkers)")
+
+
 def record_gas(gas: Gas, x: Any = None, v: Any = None, steps: int = 100, *, seed: int | None = None) -> Recorder:
     """Every stage of the steps that replica 0 of `fast.gas` takes with these arguments, to `save` or to `audit`."""
     from yaglom.fast.euclidean_gas.runs import replay
 
     request = read_gas_request(gas, x, v, steps, seed, 1, None)
-    numbers = request.steps * request.N * (9 * request.d + 7)
-    refuse_above(MAX_TRACE_BYTES // _BYTES_A_NUMBER, numbers, "numbers in a trace (record fewer steps or walkers)")
+    refuse_long_trace(request.steps, request.N, request.d)
     if len(request.x) and np.count_nonzero(gas.contains(request.x)) < 2:
         raise InputError("fewer than two walkers start in the box, so there is no step to record")
     recorder = Recorder(gas, {"implementation": f"yaglom {__version__}, fast.gas", "seed": str(request.seed)})
