@@ -1,4 +1,4 @@
-from . import fast, oracle
+from . import conformance, fast, oracle
 from .analysis.auditing.audit import audit
 from .analysis.chains import analyze
 from .analysis.convergence import mixing
@@ -72,6 +72,7 @@ __all__ = [
     "analyze",
     "audit",
     "birth_death",
+    "conformance",
     "fast",
     "killed_walk",
     "kinetic_chain",

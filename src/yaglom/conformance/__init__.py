@@ -1,0 +1,5 @@
+"""Testing another implementation against the oracle: strategies, vectors and a runner."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
