@@ -93,7 +93,7 @@ def _images(block: Block, function: Wide, times: list[Rational]) -> list[Wide]:
     """Steps while that is cheaper than squaring would be, then squares. Every member can reach the support."""
     stepper, now = Stepper(_Backward(block)), ZERO
     most_steps = step_budget(stepper)
-    vector, found = Wide(np.append(function.data, Wide.full(1, 0).data)), []
+    vector, found = Wide(np.append(function.data, Wide.full(1, 0).data)), list[Wide]()
     for place, moment in enumerate(times):
         duration = scalar(moment - now)
         is_allowed = stepper.steps_taken + stepper.rate * duration <= most_steps

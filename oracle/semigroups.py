@@ -48,7 +48,8 @@ def semigroup(chain: Chain, time: Any, f: Any = None, start: Any = None, *, digi
             measure = dict(zip(begin.positions.tolist(), exact(begin.weights), strict=True))
             masses = np.array(carried(rows, measure, times, chain.time), dtype=object)
             gains, losses = (masses @ enclose(part) for part in parts)
-        return _difference(*(np.asarray(part[0] if is_single else part) for part in (gains, losses)), digits)
+        asked = 0 if is_single else slice(None)
+        return _difference(gains[asked], losses[asked], digits)
 
     numbers = {"values": refine(attempt, read_digits(digits))}
     return Semigroup(chain.states, numbers, digits, time if is_single else list(time), begin is not None)

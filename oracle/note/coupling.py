@@ -60,7 +60,7 @@ class Coupling:
         return exact(max(0.0, self.radius - math.hypot(*point)))
 
     def run(self, T: float) -> list[Snapshot]:
-        path, left = [], T
+        path, left = list[Snapshot](), T
         while left > 0:
             refuse_above(MAX_PARTICLE_STEPS, len(path) * self.system.n_max, "steps of single particles")
             left -= self._move(left)

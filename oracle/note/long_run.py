@@ -49,7 +49,8 @@ class LongRun:
     @cached_property
     def projector(self) -> Array:
         """q(A)·r(B), where q has the other eigenvalues as its roots, and r(z) = 1/q(λ + z) up to z^multiplicity."""
-        quotient, taylor, inverse = self._others, [], []
+        quotient, taylor = self._others, []
+        inverse: list[Exact] = []
         for order in range(self.multiplicity):
             quotient, coefficient = _divided(quotient, self.rate)
             taylor.append(coefficient)
@@ -125,8 +126,8 @@ class _Search:
 
     def _remainders(self) -> dict[int, Real]:
         """For each level, a bound on ‖E(s)‖ for all s ≥ 2^level. Once ‖E‖ is below 1, it never passes its record."""
-        E, record, norms = self.step(self.base) @ self.rest, _norm(self.reach(self.base)) * _norm(self.rest), {}
-        level = self.base
+        E, record = self.step(self.base) @ self.rest, _norm(self.reach(self.base)) * _norm(self.rest)
+        level, norms = self.base, dict[int, Real]()
         while _norm(E) > _NEGLIGIBLE or not norms:
             self.reach(level)  # In order, so that the recursion stays shallow.
             # A chord's sag multiplies rounding errors by a power of its width.
@@ -146,12 +147,13 @@ class _Search:
 
     def _by_chord(self, span: _Span, floor: Array) -> Array:
         """A gap is within width²/8·max|gap″| of its chord. Taylor's formula bounds gap″, keeping what cancels."""
-        width, derivative, bend = real(_TWO**span.level), self.B @ (self.B @ span.first), 0
+        assert span.last is not None
+        width, derivative, bend = real(_TWO**span.level), self.B @ (self.B @ span.first), Real(0)
         for order in range(1, _ORDER - 1):
             bend = bend + abs(self._gaps(derivative, floor))
             derivative = self.B @ derivative * (width / order)
         sag = (bend + self._gaps(self.reach(span.level) @ abs(derivative), -floor)) * (width * width / 8)
-        return np.all([self._gaps(end, floor) >= sag for end in span[2:]], axis=(0, 2))
+        return np.all([self._gaps(end, floor) >= sag for end in (span.first, span.last)], axis=(0, 2))
 
     def _by_terms(self, span: _Span, floor: Array) -> Array:
         """v(s)/s^degree is a polynomial in 1/s, plus a remainder."""
@@ -161,7 +163,7 @@ class _Search:
         remainder, v = self.remainders[min(level, max(self.remainders))], self.terms[0]
         for term in self.terms[1:]:
             remainder, v = remainder * nearest, v * inverse + term
-        return (self._gaps(np.frompyfunc(give_or_take, 2, 1)(v, remainder), floor) >= 0).all(axis=1)
+        return np.all(self._gaps(np.frompyfunc(give_or_take, 2, 1)(v, remainder), floor) >= 0, axis=1)
 
     def run(self) -> Array:
         origin, earliest = enclose(ones(len(self.B))), _TWO**self.base

@@ -62,7 +62,7 @@ CASES = [
         "lem-boundary-coupling",
         paths(),
         example=dict(x=[[0, 0], ["1/2", 0]], N_min=2, N_max=3, a="1/2", T="1/10", dt="1/100", b=2),
-        never_tight="R starts at 0, and its particle dies before it could catch up.",
+        never_tight="The gap closes only where both are 0, and there the particle dies.",
         breaks={
             "2 <= N_min <= N_0 <= N_max": dict(N_max=1),
             "0 < a < radius": dict(a=1),
