@@ -1,9 +1,9 @@
 """The projected ascent on a tuning problem, with values and slopes in floats."""
 
 import math
-from collections.abc import Iterable, Mapping
-from itertools import product
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice, product
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,16 +14,17 @@ from yaglom.models.sensitivities import Array
 from yaglom.oracle.chapter.ascent import Climb, Stop
 
 Point = dict[str, float]
-MOST_STEPS = 300
+_STEPS_BETWEEN_LEAPS, _MOST_LEAPS = 30, 6
 _TOLERANCE = Rational(1, 10**11)
 _MOST_PIECES = 64
 _MOST_REPAIRS = 4
+_MOST_REMEMBERED = 32
 _exactly = np.frompyfunc(exact, 1, 1)
 
 
 class Ascent(NamedTuple):
     path: list[Point]
-    stop: Stop
+    stop: Stop | Literal["infeasible in floats"]
 
 
 def screen_point(screen: Screen, P: Mapping[str, Any]) -> Screened:
@@ -65,6 +66,7 @@ class Landscape(Climb):
     def _at(self, P: Mapping[str, Rational]) -> Screened:
         """An entry for each piece and each direction."""
         if (key := tuple(P.values())) not in self._known:
+            self._known = dict(list(self._known.items())[-_MOST_REMEMBERED:])
             s, count = len(self.axes), len(self.axes) * len(self.rates)
             points: dict[str, Any] = self.point(P)
             for column, (name, axis) in enumerate(self.axes.items()):
@@ -73,11 +75,11 @@ class Landscape(Climb):
         return self._known[key]
 
     def _linearised(self, entries: Array) -> Floats:
-        """A row of a value and its slopes for each piece above the true one. Those below it can only help."""
+        """The value and slopes of each piece. One below the true piece can only help: the true one stands in."""
         by_piece = entries.reshape(len(self.rates), -1)
         with np.errstate(over="ignore"):
             rows = np.column_stack([by_piece[:, 0].real, np.nan_to_num(by_piece.imag / STEP, posinf=0, neginf=0)])
-        return np.unique(rows[np.isfinite(rows[:, 0]) & (rows[:, 0] >= rows[0, 0])], axis=0)
+        return np.where(np.isfinite(rows[:, :1]) & (rows[:, :1] >= rows[0, 0]), rows, rows[0])
 
     def _aims(self, found: Screened) -> list[Array]:
         if self.target is None:
@@ -85,18 +87,21 @@ class Landscape(Climb):
         return [self.screen.problem.quantities[self.target].direction * found.quantities[self.target]]
 
     def branches(self, P: Mapping[str, Rational]) -> tuple[Array, Array]:
-        rows = _exactly(np.concatenate([self._linearised(aim) for aim in self._aims(self._at(P))]))
+        rows = _exactly(np.unique(np.concatenate([self._linearised(aim) for aim in self._aims(self._at(P))]), axis=0))
         return rows[:, 0], rows[:, 1:]
 
     def conditions(self, P: Mapping[str, Rational]) -> Iterable[tuple[Rational, Array]]:
         margins = self._at(P).margins
         for name in self.kept:
             if margins[name].imag.any():
-                yield from ((max(row[0], ZERO), row[1:]) for row in _exactly(self._linearised(margins[name])))
+                rows = _exactly(np.unique(self._linearised(margins[name]), axis=0))
+                yield from ((max(row[0], ZERO), row[1:]) for row in rows)
 
     def improves(self, P: dict[str, Rational], proposal: dict[str, Rational]) -> bool:
         old, new = self._at(P), self._at(proposal)
         is_allowed = new.feasible[0] if self.target else all(new.holds[name][0] for name in self.kept)
+        # Rounding may excuse a start just outside, but no step may go further out.
+        is_allowed &= all(new.margins[name][0].real >= min(old.margins[name][0].real, 0) for name in self.kept)
         before, after = (np.min([aim[0].real for aim in self._aims(found)]) for found in (old, new))
         return bool(is_allowed and before < after < math.inf)
 
@@ -104,11 +109,56 @@ class Landscape(Climb):
         is_repaired = self.target is None and all(aim[0].real > 0 for aim in self._aims(self._at(P)))
         return None if is_repaired else super().propose(P, radius)
 
+    def _leap(self, P: dict[str, Rational]) -> list[dict[str, Rational]]:
+        """Linear steps crawl along a curved valley. A quasi-Newton method proposes a point for the same test."""
+        from scipy.optimize import minimize
+
+        def point(z: Floats) -> dict[str, Rational]:
+            return dict(zip(self.axes, map(exact, np.nan_to_num(z[1:]).clip(0, 1)), strict=True))
+
+        def table(z: Floats) -> Floats:
+            """Values and slopes of what must be at least zero, when z[0] is the gain to be maximised."""
+            found = self._at(point(z))
+            aims = np.concatenate([self._linearised(aim) for aim in self._aims(found)])
+            rows = [np.column_stack([(aims[:, 0] - level) / unit - z[0], -np.ones(len(aims)), aims[:, 1:] / unit])]
+            for margin in (self._linearised(found.margins[name]) for name in self.kept):
+                inside = float(_TOLERANCE) * np.minimum(np.abs(margin[:, 1:]).sum(axis=1), 1e3)
+                rows.append(np.column_stack([margin[:, 0] - inside, np.zeros(len(margin)), margin[:, 1:]]))
+            return np.nan_to_num(np.concatenate(rows), nan=-1e6)
+
+        values, slopes = (part.astype(float) for part in self.branches(P))
+        level, unit, visited = values.min(), np.abs(slopes[values.argmin()]).sum() or 1.0, []
+        first = np.array([0, *P.values()], dtype=float)
+        with np.errstate(all="ignore"):
+            minimize(
+                lambda z: (-z[0], -np.eye(len(z))[0]),
+                first,
+                jac=True,
+                method="SLSQP",
+                bounds=[(None, None)] + [(0, 1)] * len(P),
+                constraints={"type": "ineq", "fun": lambda z: table(z)[:, 0], "jac": lambda z: table(z)[:, 1:]},
+                callback=lambda z: visited.append(point(z)),
+                options={"ftol": 1e-14},
+            )
+        return list(islice((proposal for proposal in reversed(visited) if self.improves(P, proposal)), 1))
+
     def ascend(self) -> Ascent:
         if not self.axes:
             return Ascent([self.base], "no feasible ascent")
-        path, stop = self.climb(self.start, MOST_STEPS, _TOLERANCE)
+        path, stop = self.climb(self.start, _STEPS_BETWEEN_LEAPS, _TOLERANCE)
+        for _ in range(_MOST_LEAPS):
+            if stop == "step limit":
+                path += self._leap(path[-1])
+                further, stop = self.climb(path[-1], _STEPS_BETWEEN_LEAPS, _TOLERANCE)
+                path += further[1:]
         return Ascent([self.point(P) for P in path], stop)
+
+    def nudges(self) -> Iterator[Point]:
+        """Points just inside the conditions that `base` presses on, for when rounding has left it outside one."""
+        self.broken = self.pressed()
+        for radius in (_TOLERANCE / 100, _TOLERANCE, 100 * _TOLERANCE) if self.broken else ():
+            if (P := super().propose(self.start, radius)) is not None:
+                yield self.point(P)
 
     def pressed(self) -> list[str]:
         """The conditions that a move from `base` of a millionth of each range could break, to first order."""
@@ -127,4 +177,4 @@ def ascend(screen: Screen, start: Point, moving: list[str], target: str) -> Asce
         start, before = Landscape(screen, start, moving, None).ascend().path[-1], start
         if start == before:
             break
-    return Ascent([start], "no feasible ascent")
+    return Ascent([start], "infeasible in floats")

@@ -62,7 +62,7 @@ def tune(
     if gas is None and assume is not None:
         raise InputError("assume is for the gas; a declared bound is assumed until you list its inputs in verified")
     bound = read_bound(model) if gas is None else gas_bound(gas, axes, assume)
-    study = _read_study(study, bound, gas is not None, is_measured)
+    study = _read_study(study, bound, gas is not None)
     if gas is None:
         bound = _with_inputs(bound, study, verified)
     else:
@@ -93,8 +93,8 @@ def tune(
     else:
         search = Search(referee, target, progress)
         search.run(sample, floats(first) if start else None)
-        report.best, stop = search.best, search.ascent.stop if search.ascent else None
-        report.effort = Effort(len(sample), sample.is_complete, search.ascents, stop, failures(sample))
+        report.best = search.best
+        report.effort = Effort(len(sample), sample.is_complete, search.ascents, search.stop, failures(sample))
     if traded and sample is not None:
         progress("tracing the Pareto front")
         report.confirmed_front = pareto_front(referee, sample, traded, report.best)
@@ -106,9 +106,10 @@ def tune(
     return report
 
 
-def _read_study(study: Any, bound: DriftBound, is_gas: bool, is_measured: bool) -> str:
+def _read_study(study: Any, bound: DriftBound, is_gas: bool) -> str:
     if study is None:
-        if bound.hazard is not None and not (is_gas and is_measured):
+        # The gas's proved alpha can be tiny, and would then ruin every bound that is divided by it.
+        if "alpha" in bound.assumptions if is_gas else bound.hazard is not None:
             return "qsd"
         return "unconditioned" if is_gas else "conservative"
     allowed = ("unconditioned", "qsd") if is_gas else STUDIES

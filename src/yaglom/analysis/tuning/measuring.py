@@ -22,7 +22,7 @@ from yaglom.oracle.chapter.empirical_tuning import Estimate, Experiment, Round
 from yaglom.oracle.chapter.rechecks import Recheck
 
 MAX_RUNS = 10_000_000
-_DEFAULTS = {"steps": 200, "replicas": 16, "screen": 64, "rounds": 4, "step": 1, "errors": 2, "seed": 0}
+_DEFAULTS = {"steps": 200, "replicas": 16, "screen": 64, "rounds": 3, "step": "1/2", "errors": 2, "seed": 0}
 _DIGITS = 6
 # The gas's records, and which way each is better unless the user says.
 RECORDS = {
@@ -160,7 +160,7 @@ def tune_by_runs(
     records = experiment.measure(P)
     at_start = records if first == P else experiment.measure(first)
     gain = Estimate(0.0, 0.0) if first == P else experiment.compare(first, P, Rational(better))[target]
-    slopes = experiment.sensitivities(P, settings["step"] / 2)
+    slopes = experiment.sensitivities(P, settings["step"])
     steps = None if own else settings["steps"]
     return checked(*P.values()), Measurements(
         first, records, at_start, gain, slopes, history, len(entrants), replicas, next(runs), steps

@@ -156,7 +156,8 @@ class Tuning(Sectioned):
     @property
     def active(self) -> list[str]:
         """The conditions and the ends of ranges that the point is at, or all but at."""
-        found = [name for name, residual in self.residuals.items() if name in self.pressed or not residual.value]
+        tight = (name for name in self.problem.constraints if self.best and not self.best.residuals[name])
+        found = [*self.pressed, *tight]
         for name, value in (self.parameters or {}).items():
             if (axis := self.problem.axes[name]).low < axis.high and name not in self.idle:
                 ends = {">=": axis.low, "<=": axis.high}

@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from yaglom.analysis.tuning.ascent import Ascent, Point, ascend
+from yaglom.analysis.tuning.ascent import Ascent, Landscape, Point, ascend
 from yaglom.fast.tuning import Screen, Screened
 from yaglom.models.entries import Floats
 from yaglom.models.rationals import Rational
@@ -114,7 +114,7 @@ class Search:
     target: str
     progress: Callable[[str], None]
     best: Recheck | None = None
-    ascent: Ascent | None = None
+    stop: str | None = None
     ascents: int = 0
 
     def __post_init__(self) -> None:
@@ -131,10 +131,17 @@ class Search:
 
     def offer(self, ascent: Ascent) -> bool:
         """Keep the last point of the path that the oracle confirms, if it is the best so far."""
-        for length in range(len(ascent.path), 0, -1):
-            if not (found := self.referee.check(ascent.path[length - 1])).failed:
+
+        def candidates() -> Iterator[tuple[Point, str]]:
+            *earlier, end = ascent.path
+            yield end, ascent.stop
+            yield from ((P, ascent.stop) for P in Landscape(self.screen, end, self.continuous, None).nudges())
+            yield from ((P, "refused by the oracle") for P in reversed(earlier))
+
+        for P, stop in candidates():
+            if not (found := self.referee.check(P)).failed:
                 if is_best := self.best is None or self.score(found) > self.score(self.best):
-                    self.best, self.ascent = found, Ascent(ascent.path[:length], ascent.stop)
+                    self.best, self.stop = found, stop
                 return is_best
         return False
 

@@ -23,6 +23,8 @@ _STOPS = {
     "no feasible ascent": "no feasible direction went uphill",
     "step below tolerance": "no step, however short, gained any more",
     "step limit": "it reached its limit on steps, so a better point may be near",
+    "refused by the oracle": "the oracle refused its last steps, so a better point may be near",
+    "infeasible in floats": "floats could not resolve the bound: the point is confirmed, but not optimised",
 }
 
 
@@ -50,7 +52,7 @@ def _search(report: Tuning) -> list[str]:
         accepted = sum(each.accepted for each in found.rounds)
         said.append(
             f"The search is local, and a better point may lie elsewhere. It made {found.runs:,} runs: it screened "
-            f"{counted(found.screened, 'point')}, and then moved in {accepted} of {counted(len(found.rounds), 'round')}."
+            f"{counted(found.screened, 'point')}, then moved in {accepted} of {counted(len(found.rounds), 'round')}."
         )
     return said + [f"The oracle re-checked {counted(report.checked, 'point')}."] * bool(report.checked)
 

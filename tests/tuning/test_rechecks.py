@@ -1,0 +1,143 @@
+"""The oracle's re-check, against mpmath, against the floats, and against floats that lie."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import mpmath
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.tuning.problems import cloning_only, with_moment
+from yaglom import tune
+from yaglom.analysis.tuning.ascent import screen_point
+from yaglom.fast.tuning import Screen
+from yaglom.models.expressions import FUNCTIONS, read_expression
+from yaglom.models.rationals import exact
+from yaglom.oracle.chapter.rechecks import recheck
+from yaglom.oracle.checks.formula_values import NoValue, enclose_formula
+
+
+def enclosed(text, **point):
+    return enclose_formula(read_expression(text, "test"), {name: exact(value) for name, value in point.items()})
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+@given(p=st.fractions(-5, 5, max_denominator=20))
+def test_every_function_is_enclosed_tightly(name, p):
+    context = mpmath.MPContext()
+    context.prec = 600
+    function = {"abs": abs, "min": min, "max": max}.get(name) or getattr(context, name)
+    more = [1] * (FUNCTIONS[name].nin - 1)
+    true = function(context.mpf(p.numerator) / p.denominator * context.pi / 3, *more)
+    text = f"{name}(p*pi/3{', 1' * len(more)})"
+    if isinstance(true, context.mpc) or not abs(true) < 1e100:
+        with pytest.raises(NoValue):
+            enclosed(text, p=p)
+    else:
+        low, high = enclosed(text, p=p)
+        assert low - Fraction(1, 10**170) <= exact(true) <= high + Fraction(1, 10**170)
+        assert high - low < 1e-65
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("0.1 + 0.2", "0.3"),
+        ("sqrt(1/100)", "0.1"),
+        ("exp(0)/3", "1/3"),
+        ("0^0", 1),
+        ("0^0.5", 0),
+        ("min(1/3, pi)", "1/3"),
+    ],
+)
+def test_rational_values_stay_exact(text, value):
+    assert enclosed(text) == (exact(value), exact(value))
+
+
+@pytest.mark.parametrize(
+    "text", ["1/0", "0^-1", "log(0)", "(-1)^0.5", "1/sin(pi)", "exp(1e9)", "9^9^9^9", "min(1, 1/0)"]
+)
+def test_no_value_is_never_a_number(text):
+    with pytest.raises(NoValue):
+        enclosed(text)
+
+
+def test_what_cannot_be_told_is_left_open():
+    low, high = enclosed("sin(pi) > 0")
+    assert low <= 0 < 1 <= high
+    low, high = enclosed("exp(-1e9)")
+    assert 0 == low < high < Fraction(1, 10**5000)
+
+
+@pytest.fixture(scope="module")
+def problem():
+    bound = {
+        "A_C": [["1 - p", "abs(q - 1)/8"], ["q/32", "max(p, 1/3)"]],
+        "A_K": [["exp(-q/5)", "q/10"], [0, "1/sqrt(1 + q)"]],
+        "b_C": ["p^q", "log(1 + q)"],
+        "b_K": ["1/10", "tanh(p)"],
+        "alpha": "1 - exp(-3 - q)",
+        "rho_N": "1/(1 + p)",
+    }
+    return tune(bound, {"p": [0.01, 1.5], "q": [0.01, 9]}, constraints=["moment <= 7"], cost="p + q").problem
+
+
+@given(*(st.fractions(Fraction(1, 100), top, max_denominator=100) for top in (Fraction(3, 2), 9, 1)))
+def test_floats_agree_with_the_oracle(problem, p, q, weight):
+    P = {"p": exact(p), "q": exact(q), "w[0]": exact(1), "w[1]": exact(weight)}
+    checked, screened = recheck(problem, P), screen_point(Screen(problem), P)
+    assert screened.feasible[0] == (not checked.failed)
+    for name, value in checked.quantities.items():
+        assert screened.quantities[name][0] == pytest.approx(float(value), rel=1e-9, abs=1e-13)
+
+
+def test_a_point_outside_its_range_is_refused(problem):
+    P = {"p": exact("0.5"), "q": exact(10), "w[0]": exact(1), "w[1]": exact(1)}
+    assert recheck(problem, P).failed == ["q is an allowed value"]
+
+
+@pytest.fixture
+def careless_floats(monkeypatch):
+    """The fast path finds every point feasible, and every moment half of what it is."""
+    honest = Screen.at
+
+    def at(self, *arguments, **named):
+        found = honest(self, *arguments, **named)
+        everywhere = np.ones_like(found.feasible)
+        quantities = found.quantities | {"moment": np.nan_to_num(found.quantities["moment"]) / 2}
+        margins = dict.fromkeys(found.margins, 1.0 * everywhere)
+        return replace(found, quantities=quantities, margins=margins, feasible=everywhere)
+
+    monkeypatch.setattr(Screen, "at", at)
+
+
+def test_wrong_proposals_from_a_list_are_caught(careless_floats):
+    found = tune(cloning_only(["p"], ["3 - p*p*10"]), choices={"p": [0, 0.25, 0.5, 0.6, -1]}, constraints=["p <= 0.3"])
+    assert (found.parameters, found.quantities["moment"].value) == ({"p": 0}, 3)
+    assert found.refusals.keys() == {"p <= 0.3", "b_C[0] >= 0", "A_C[0, 0] >= 0"}
+    found = tune(cloning_only(["p"], [1]), choices={"p": [0.5, 1, 2]})
+    assert (found.parameters, found.refusals) == ({"p": 0.5}, {"rho(M) < alpha": 2})
+
+
+def test_wrong_proposals_of_the_ascent_and_the_front_are_caught(careless_floats):
+    found = tune(with_moment("2 - p"), {"p": [0, 1]}, constraints=["p <= 0.9"], cost="1 + p", pareto=["cost", "moment"])
+    assert found.refusals["p <= 0.9"] > 0
+    assert len(found.front) > 10
+    for P, quantities in [(found.parameters, found.quantities), *found.front]:
+        assert P["p"] <= Fraction(9, 10)
+        assert quantities["moment"].value == 2 - P["p"]
+
+
+def test_the_oracle_decides_where_floats_cannot():
+    bound = with_moment("2 - p")
+    assert tune(bound, choices={"p": [0, 0.1]}, constraints=["p + 0.2 <= 0.3"]).parameters["p"] == Fraction(1, 10)
+    found = tune(bound, choices={"p": [0, 1]}, constraints=["p + 1e-30 <= 1"])
+    assert (found.parameters, found.refusals) == ({"p": 0}, {"p + 1e-30 <= 1": 1})
+    assert tune(with_moment("2 - p/1e30"), choices={"p": [0, 2, 1]}).parameters == {"p": 2}
+
+
+def test_printed_bounds_are_rounded_outwards():
+    found = tune(cloning_only(["1/3"], ["2/9"])).quantities
+    assert (found["moment"].text(), found["decrement"].text()) == ("<= 0.333334", ">= 0.666666")
