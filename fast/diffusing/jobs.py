@@ -104,7 +104,7 @@ class DiffusionJob:
 
 def _own(array: Any) -> Any:
     """Arrays can arrive on a worker read-only, and for that type numba would compile everything again."""
-    return np.require(array, requirements="CAW")
+    return np.require(array, requirements=["C", "A", "W"])
 
 
 def _plan(model: Diffusion, dt: float, n_min: int, n_max: int) -> Plan:

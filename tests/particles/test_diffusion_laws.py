@@ -1,7 +1,8 @@
 """Diffusions against closed forms and against the literal simulator.
 
 Each comparison allows five standard errors, which in the normal approximation is a false alarm once in 1.7 million.
-There are under 150 of them, so a fresh set of seeds would fail about once in 10,000 runs.
+There are under 150, and a dozen decay rates also carry a bias of up to one standard error, so fresh seeds would fail
+about once in 2,000 runs.
 """
 
 import math
@@ -28,7 +29,7 @@ def has_mean(values, mean):
 
 
 def decay_rates(model, start, dt, particles=1000, settled=1.0, until=3.0):
-    """One estimate from each of 100 replicas. The bias of order 1/N is under half a standard error."""
+    """One estimate from each of 100 replicas."""
     run = fast.particles(model, start, particles, particles, [settled, until], dt=dt, replicas=100, seed=1, keep=())
     return -np.diff(run.log_weight)[:, 0] / (until - settled)
 
