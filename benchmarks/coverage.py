@@ -5,6 +5,10 @@
 runs that share of the seeds, 1 by default, for the cases whose name holds the word.
 """
 
+if __name__ != "__main__":
+    # numba looks for a package of this name, and would find this file whenever a benchmark runs.
+    raise ImportError("this script is not the coverage package")
+
 import math
 import sys
 from collections import defaultdict
@@ -59,6 +63,7 @@ def logistic_case(**options):
 RATES = [[0, 1, 0], [2, 0, 1], [0, 1, 0]]
 KILLED = Chain.from_rates(RATES, kill=[1, 0, 3])
 BRANCHING = Chain.from_rates(RATES, kill=[1, 0, 1], branch=[0, 1, 3])
+RARE = Chain.from_rates(RATES, kill=[2e-4, 0, 0])
 SLOW = Chain.from_rates([[0, 0.1], [0.1, 0]], kill=[0.1, 0])
 DRIFTING = killed_walk(8, up=2, down=1, time="continuous")
 CASES = {
@@ -72,10 +77,7 @@ CASES = {
     "Branching, N = 1000 to 1500": (400, lambda: chain_case(BRANCHING, 0, n_min=1000, n_max=1500, until=10)),
     "Branching, N = 10, T = 1000": (200, lambda: chain_case(BRANCHING, 0, n_min=10, until=1000)),
     "Walk with drift, N = 10": (1000, lambda: chain_case(DRIFTING, 3, n_min=10, until=40)),
-    "Rare deaths, N = 10": (
-        1000,
-        lambda: chain_case(Chain.from_rates(RATES, kill=[2e-4, 0, 0]), 0, n_min=10, until=10),
-    ),
+    "Rare deaths, N = 10": (1000, lambda: chain_case(RARE, 0, n_min=10, until=10)),
     **{
         f"Slow chain, N = 100, T = {until}": (1000, lambda until=until: chain_case(SLOW, 0, n_min=100, until=until))
         for until in (10, 20, 30, 50)
@@ -84,13 +86,13 @@ CASES = {
     "Interval, N = 1000, dt = 0.01": (200, lambda: line_case(n_min=1000, dt=0.01)),
     "Interval, N = 10, dt = 0.01": (400, lambda: line_case(n_min=10, dt=0.01)),
     "Disc, N = 1000": (200, lambda: disc_case(n_min=1000)),
-    "Disc, N = 1000, dt = 0.1": (400, lambda: disc_case(n_min=1000, dt=0.1)),
-    "Spring, N = 1000, dt = 0.05": (400, lambda: spring_case(n_min=1000, dt=0.05)),
+    "Disc, N = 1000, dt = 1/12": (400, lambda: disc_case(n_min=1000, dt=1 / 12)),
+    "Spring, N = 1000, dt = 0.02": (200, lambda: spring_case(n_min=1000, dt=0.02)),
 }
 
 
 def measure(model, options, truth, seeds):
-    """The long-time quantities count among the runs that settled. `bare` is the statistical part, with no correction."""
+    """Long-time quantities count among the runs that settled. `bare` is the statistical part, with no correction."""
     seen = defaultdict(list)
     for seed in range(seeds):
         found = simulate(model, seed=seed, **options)
@@ -112,9 +114,8 @@ def measure(model, options, truth, seeds):
     return [f"{100 * np.mean(seen[key]):.1f}%" if seen[key] else "" for key in keys]
 
 
-if __name__ == "__main__":
-    share, word = float(sys.argv[1]) if sys.argv[1:] else 1, "".join(sys.argv[2:])
-    table("Case", "Seeds", "Settled", "Rate", "QSD", "Observable", "Mass", "Rate, uncorrected", "Half-width of rate")
-    for name, (seeds, build) in CASES.items():
-        if word in name:
-            row(name, count := math.ceil(share * seeds), *measure(*build(), count))
+share, word = float(sys.argv[1]) if sys.argv[1:] else 1, "".join(sys.argv[2:])
+table("Case", "Seeds", "Settled", "Rate", "QSD", "Observable", "Mass", "Rate, uncorrected", "Half-width of rate")
+for name, (seeds, build) in CASES.items():
+    if word in name:
+        row(name, count := math.ceil(share * seeds), *measure(*build(), count))

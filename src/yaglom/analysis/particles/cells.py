@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from yaglom.models.entries import Floats
+from yaglom.models.entries import Floats, Indices
 from yaglom.models.particle_requests import Records
 
 MOST_STATE_CELLS = 100_000
@@ -24,8 +24,9 @@ class StateCells:
     def width(self) -> int:
         return math.ceil(self.states / MOST_STATE_CELLS)
 
-    def __len__(self) -> int:
-        return math.ceil(self.states / self.width)
+    @property
+    def counts(self) -> Indices:
+        return np.array([math.ceil(self.states / self.width)])
 
     def shares(self, records: Records) -> Floats:
         if self.width == 1:
@@ -55,8 +56,10 @@ class AxisCells:
             edges.append(np.concatenate([[floor] * bool(floor < even[0]), even, [ceiling] * bool(ceiling > even[-1])]))
         return cls(edges)
 
-    def __len__(self) -> int:
-        return sum(len(edges) - 1 for edges in self.edges)
+    @property
+    def counts(self) -> Indices:
+        """The number of cells in each histogram."""
+        return np.array([len(edges) - 1 for edges in self.edges], dtype=int)
 
     def shares(self, records: Records) -> Floats:
         sizes, found = records.sizes, [np.zeros((*records.sizes.shape, 0))]

@@ -16,7 +16,7 @@ from yaglom.models.numbers import decimal
 _SIGNIFICANCE = 0.01
 # A bias that falls as 1/log² N, as it does where a front is pulled by a few particles, leaves about this many misfits.
 _SLOW_FALL_FACTOR = 3
-_MOST_KEPT, _STALLED = 0.9, 0.8
+_MOST_KEPT, _STALLED = 0.9, 0.7
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -153,13 +153,14 @@ def _misfit(samples: Floats) -> Floats:
 def share_of_bias_kept(samples: Floats, unit: Any) -> Floats:
     """From one size to the next, where the bias clearly falls more slowly than 1/N. Elsewhere 0."""
     threshold = quantile(len(samples), _SIGNIFICANCE)
-    first = (samples[:, MIDDLE] - samples[:, SMALL]).mean(axis=0)
+    first, first_error = mean_and_error(samples[:, MIDDLE] - samples[:, SMALL])
     second, second_error = mean_and_error(samples[:, LARGE] - samples[:, MIDDLE])
     misfit, misfit_error = mean_and_error(_misfit(samples))
     is_slow = np.abs(second) > threshold * np.hypot(second_error, unit)
     is_slow &= misfit * np.sign(second) > threshold * np.hypot(misfit_error, unit)
     with np.errstate(all="ignore"):
-        return np.where(is_slow, np.clip(np.abs(second / first), 0.5, _MOST_KEPT), 0)
+        least = (np.abs(second) - 2 * second_error) / (np.abs(first) + 2 * first_error)
+    return np.where(is_slow, np.clip(least, 0.5, _MOST_KEPT), 0)
 
 
 def has_stalled(samples: Floats, unit: float) -> bool:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from yaglom.analysis.particles.cells import AxisCells, StateCells
+from yaglom.analysis.particles.blind_spots import has_bottleneck, hides_states
+from yaglom.analysis.particles.cells import StateCells
 from yaglom.analysis.particles.estimates import Estimate, corrected, extrapolate, has_stalled
 from yaglom.analysis.particles.ladders import LARGE, MIDDLE, Ladder, Rows, asked_rung
 from yaglom.analysis.particles.reports import Limits, Simulation
-from yaglom.analysis.particles.settling import RECORDS, Settling, grouped, hides_states, settle
+from yaglom.analysis.particles.settling import RECORDS, Settling, grouped, settle
 from yaglom.analysis.particles.starts import Placement
 from yaglom.analysis.particles.subjects import branches
 from yaglom.models.chain import Chain
@@ -49,6 +50,9 @@ class _Findings:
         self.groups = grouped(rows.law[:, MIDDLE:])
         self.settling = self._settling()
         self.window = (RECORDS - self.settling.skipped) * self.gap
+        cells = experiment.ladder.cells
+        is_by_state = isinstance(cells, StateCells) and cells.width == 1
+        self.law_by_state = self._in_window(rows.law[:, LARGE:]).mean(axis=(0, 1)) if is_by_state else None
 
     def simulation(self) -> Simulation:
         experiment, rows, names = self.experiment, self.rows, list(self.request.observables)
@@ -112,29 +116,34 @@ class _Findings:
         law = self.rows.law
         firsts = range(0, max(1, law.shape[-1]), _CELLS_AT_ONCE)
         pieces = [self._limit(law[..., first : first + _CELLS_AT_ONCE], self.unit) for first in firsts]
-        return Estimate.joined(pieces).within(0, 1)
+        found, counts = Estimate.joined(pieces).within(0, 1), self.experiment.ladder.cells.counts
+        # Raising the corrections that overshot 0 has added a little mass.
+        totals = [part.sum() for part in np.split(found.value, np.cumsum(counts))[:-1]]
+        return replace(found, value=np.maximum(found.value / np.repeat(totals, counts), found.low))
 
     def _doubt(self) -> str | None:
         if self.settling.doubt:
             return f"{self.settling.doubt}; {_RUN_LONGER}"
-        late = slice(RECORDS // 2, None)
-        is_active = self.rates[:, LARGE, late].any(axis=1)
-        is_active |= np.ptp(self.groups[:, LARGE - MIDDLE, late], axis=1).max(axis=1, initial=0) > 1e-6
-        is_active |= np.ptp(self.rows.means[:, LARGE, late], axis=1).any(axis=1)
-        # A chain may rightly sit in one state, and what lies around that state is checked apart.
-        is_at_rest = isinstance(self.model, Chain) and self.rows.law[:, LARGE, -1].mean(axis=0).max() > 0.99
-        if is_active.mean() < 0.5 and not is_at_rest:
+        if self.law_by_state is None and self._is_idle():
             return f"hardly anything happens in the second half of the run; {_RUN_LONGER}"
+        if self.law_by_state is not None and has_bottleneck(self.model, self.law_by_state, RECORDS * self.gap):
+            return f"the particles are in two sets of states, between which too few of them move; {_RUN_LONGER}"
         if has_stalled(self._in_window(self.rates), self.unit / self.window):
             return "the rate changes by about as much each time the particles are multiplied by four; use far more"
         return None
 
+    def _is_idle(self) -> bool:
+        late = slice(RECORDS // 2, None)
+        is_active = self.rates[:, LARGE, late].any(axis=1)
+        is_active |= np.ptp(self.groups[:, LARGE - MIDDLE, late], axis=1).max(axis=1, initial=0) > 1e-6
+        is_active |= np.ptp(self.rows.means[:, LARGE, late], axis=1).any(axis=1)
+        return bool(is_active.mean() < 0.5)
+
     def _hides_states(self, rate: Estimate) -> bool:
-        cells = self.experiment.ladder.cells
-        if not isinstance(cells, StateCells):
+        if not isinstance(self.model, Chain):
             return False
-        seen, start = self._in_window(self.rows.law[:, LARGE:]).mean(axis=(0, 1)), self.experiment.start.counts > 0
-        found = hides_states(self.model, start, seen, rate.low, self.window, self.unit) if cells.width == 1 else None
+        seen, start = self.law_by_state, self.experiment.start.counts > 0
+        found = None if seen is None else hides_states(self.model, start, seen, rate.low, self.window, self.unit)
         if found is None:
             self.notes.append("The chain is too large to check whether states that were not visited matter.")
         return bool(found)
@@ -152,10 +161,12 @@ class _Findings:
             advice = "; analyze gives it however small it is" if isinstance(self.model, Chain) else ""
             self.notes.append(f"{seen} seen after the burn-in, so the rate has an interval but no value{advice}.")
         unvisited = int((~self.rows.law[:, :, self.settling.skipped :].any(axis=(0, 1, 2))).sum())
-        if unvisited and not isinstance(self.experiment.ladder.cells, AxisCells):
+        if unvisited and self.law_by_state is not None:
             self.notes.append(
                 f"{unvisited:,} of {len(law.value):,} states were not visited after the burn-in. "
                 "Their probabilities are given as 0, with an interval that reaches above it."
             )
+        if isinstance(cells := self.experiment.ladder.cells, StateCells) and cells.width > 1:
+            self.notes.append(f"Each entry of the QSD is the sum over {cells.width} states, from the one named.")
         if self.settling.is_tight:
             self.notes.append("The run settled late, so the intervals are widened. A longer one would narrow them.")

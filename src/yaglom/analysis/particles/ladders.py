@@ -88,8 +88,8 @@ class Ladder:
                     jobs[key], entries = _job(own), max(entries, own.layout.entries)
                 runs.append(_Run(rung, jobs[key], share.size))
             rungs.append(Rung(n_min, n_max, dt, count))
-        shape, observables = (len(rungs), len(request.times), len(cells)), len(request.observables)
-        recorded = request.replicas * shape[0] * shape[1] * (2 + 2 * observables + len(cells))
+        shape, observables = (len(rungs), len(request.times), int(cells.counts.sum())), len(request.observables)
+        recorded = request.replicas * shape[0] * shape[1] * (2 + 2 * observables + shape[2])
         refuse_above(MAX_RECORDED_ENTRIES, recorded, "recorded numbers (ask for more particles and fewer replicas)")
         axes = min(2, len(cells.edges)) if isinstance(cells, AxisCells) else 0
         sample = min(rungs[LARGE].n_min, 1 + _SAMPLE_POINTS // request.replicas) if axes else 0

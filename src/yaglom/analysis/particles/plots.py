@@ -21,7 +21,7 @@ _MOST_TRACES, _MOST_CURVES = 5, 6
 
 def draw(found: "Simulation") -> Figure:
     figure, (law, rate, mass, size) = panels(4)
-    if not found.is_settled or not len(found.cells):
+    if not found.is_settled or not found.cells.counts.any():
         _say(law, "no histograms" if found.is_settled else "not settled: no QSD")
     elif found.states is not None:
         _states(law, found)

@@ -3,13 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph, linalg
 
 from yaglom.analysis.particles.estimates import beyond_noise, mean_and_error, quantile
-from yaglom.analysis.particles.subjects import jump_rates
-from yaglom.models.chain import Chain
-from yaglom.models.entries import Floats, Mask
+from yaglom.models.entries import Floats
 
 RECORDS = 20
 _HALF = RECORDS // 2
@@ -17,8 +13,6 @@ _CHANCE_TO_WAIT, _CHANCE_TO_REFUSE = 0.02, 0.001
 # The variance of a time average over that of one record, if the window is 1.2 or 4 correlation times long.
 _FROZEN, _SLUGGISH = 0.7, 0.38
 _GROUPS = 12
-_SELDOM_PARTICLES, _MOST_SELDOM = 30, 0.01
-_MOST_ELIMINATION = 3e10
 
 
 @dataclass(frozen=True)
@@ -78,34 +72,3 @@ def _memory(features: Floats) -> float:
     varies = scale > 1e-6 * np.abs(features).max(axis=(0, 1, 2))
     noise = noise[..., varies] / scale[varies]
     return float(((noise.mean(axis=2) ** 2).mean(axis=(0, 1)) / (noise**2).mean(axis=(0, 1, 2))).max(initial=0))
-
-
-def hides_states(chain: Chain, start: Mask, law: Floats, rate: float, window: float, unit: float) -> bool | None:
-    """Whether states that the particles seldom or never visited matter in the long run. None if that is too costly.
-
-    With A the generator on those states U, a QSD with this rate has ν_U = ν·A_{·U}·(−A − rate)⁻¹. They matter if that
-    inverse is not positive, for then they outlast the rest, or if they hold mass that is slower to gather than a run.
-    """
-    order = np.argsort(law, kind="stable")
-    is_seldom = np.zeros(len(law), dtype=bool)
-    is_seldom[order[np.cumsum(law[order]) <= min(_SELDOM_PARTICLES * unit, _MOST_SELDOM)]] = True
-    seldom = np.flatnonzero(is_seldom & (chain.classes.reached_from(start) | chain.absorbing))
-    if not len(seldom):
-        return False
-    rates = jump_rates(chain)
-    loss = rates.sum(axis=1) + chain.entries.kill.floats() - chain.entries.branch.floats()
-    seldom = seldom[csgraph.reverse_cuthill_mckee(rates[seldom][:, seldom])]
-    matrix = (sparse.diags_array(loss[seldom] - rate) - rates[seldom][:, seldom]).tocoo()
-    if len(seldom) * float(np.abs(matrix.row - matrix.col).max(initial=0)) ** 2 > _MOST_ELIMINATION:
-        return None
-    try:
-        # Without pivoting, the inverse is positive just if all pivots are.
-        factors = linalg.splu(matrix.tocsc(), "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    except RuntimeError:
-        return True
-    if (factors.U.diagonal() <= 0).any():
-        return True
-    mass = factors.solve((np.where(is_seldom, 0, law) @ rates)[seldom], "T")
-    with np.errstate(over="ignore", invalid="ignore"):
-        is_quick = factors.solve(mass, "T").sum() <= mass.sum() * window / 2
-        return not (np.isfinite(mass.sum()) and (is_quick or mass.sum() <= 2 * unit))

@@ -24,6 +24,7 @@ from yaglom.models.expressions import read_float, read_positive
 from yaglom.models.jump_processes import JumpProcess
 from yaglom.models.particle_requests import Request, read_limits, read_request
 from yaglom.models.queries import read_count
+from yaglom.models.rationals import brief
 
 # In units of the simulator's own default step, which is a thousandth of the model's time scale.
 _DEFAULT_STEP, _LONGEST_STEP = 10, 100
@@ -65,6 +66,10 @@ def simulate(
     if not 0.5 <= (level := read_float(confidence, "confidence")) < 1:
         raise InputError(f"confidence must be at least 0.5 and below 1, such as 0.95, not {level:g}")
     skipped, placement = _records_to_skip(burn_in, until), place(model, dying, start, n_min, n_max)
+    if isinstance(dying, Chain) and np.count_nonzero(placement.counts) > 1:
+        occupied = np.flatnonzero(placement.counts)
+        listed = ", ".join(f"{placement.counts[state]:,} in {brief(dying.states[state])}" for state in occupied[:4])
+        notes.append(f"The semigroup is from the start in whole particles: {listed}{', ...' * (len(occupied) > 4)}.")
     largest = n_max * RATIO ** (LARGE - asked_rung(n_min))
     has_law = isinstance(dying, Chain) or RECORDS * largest * dying.dim <= _MOST_POSITIONS
     if not has_law:
