@@ -10,8 +10,11 @@ from yaglom.fast.arithmetic import fused, inlined, power_of_two
 from yaglom.models.entries import Floats
 
 # These functions allocate nothing, so they need not count references to their many arrays.
-in_place = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-_reduction = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "nsz"}, _nrt=False)
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+in_place = numba.njit(**_OPTIONS)
+# numba optimises all that a function calls once more with each caller, so a level that only passes on is spliced in.
+spliced = numba.njit(**_OPTIONS, inline="always")
+_reduction = numba.njit(**_OPTIONS, fastmath={"reassoc", "nsz"})
 
 # A vectorised loop finishes one entry at a time unless its length is a multiple of this.
 BLOCK = 32

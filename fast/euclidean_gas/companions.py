@@ -15,7 +15,15 @@ import numpy as np
 from numba import int64, uint64
 
 from yaglom.fast.arithmetic import inlined
-from yaglom.fast.euclidean_gas.columns import exp, in_place, least, squared_distance, squared_distances, total
+from yaglom.fast.euclidean_gas.columns import (
+    exp,
+    in_place,
+    least,
+    spliced,
+    squared_distance,
+    squared_distances,
+    total,
+)
 from yaglom.fast.euclidean_gas.trees import Tree, build, find_cover
 from yaglom.fast.randomness import Stream, below, exponential, uniform
 from yaglom.fast.replicas import should_stop
@@ -121,7 +129,7 @@ def _propose_from_cover(
     return _PENDING, patience, stream
 
 
-@in_place
+@spliced
 def _draw_in_leaf(
     tree: Tree, leaf: int, rate: float, chosen: Indices, search_cost: int, stream: Stream
 ) -> tuple[int, Stream]:

@@ -7,7 +7,15 @@ import numpy as np
 from numba import uint64
 
 from yaglom.fast.euclidean_gas import swarm as codes
-from yaglom.fast.euclidean_gas.columns import centre, copy, first_beyond, in_place, sum_of_squares, total
+from yaglom.fast.euclidean_gas.columns import (
+    centre,
+    copy,
+    first_beyond,
+    in_place,
+    spliced,
+    sum_of_squares,
+    total,
+)
 from yaglom.fast.euclidean_gas.companions import draw_companions
 from yaglom.fast.euclidean_gas.potentials import box_barrier
 from yaglom.fast.euclidean_gas.stages import blame, clone_and_move, find_living, measure
@@ -40,7 +48,7 @@ def _place(starts: tuple[Floats, Floats], replica: int, box: Floats, x: Floats, 
 
 
 @in_place
-def _observe(swarm: Swarm, k: int, U: Program, barrier: Program, record: Floats) -> int:
+def observe(swarm: Swarm, k: int, U: Program, barrier: Program, record: Floats) -> int:
     """Measure a living swarm, and add its moments and its count to `record`."""
     (d, N), living, centred = swarm.x.shape, swarm.living, swarm.scratch[0]
     fault = measure(swarm, k, U)
@@ -73,8 +81,8 @@ def _observe(swarm: Swarm, k: int, U: Program, barrier: Program, record: Floats)
     return FINE
 
 
-@in_place
-def _advance(
+@spliced
+def advance(
     swarm: Swarm, tree: Tree, k: int, F: Program, stream: Stream, control: Floats, done: float
 ) -> tuple[int, Stream]:
     """Draw and take the step from a swarm that has been observed."""
@@ -112,24 +120,12 @@ def _cloning_frequency(will_clone: Any, k: int) -> float:
 
 
 @in_place
-def begin(starts: tuple[Floats, Floats], key: Key, replica: int, box: Floats, x: Floats, v: Floats, words: Any) -> None:
-    """Place a replica's swarms, and leave its stream in `words`."""
+def begin(starts: tuple[Floats, Floats], key: Key, replica: int, box: Floats, x: Floats, v: Floats) -> Stream:
+    """Place a replica's swarms, and give its stream."""
     stream = replica_stream(key, replica)
     for member in range(len(x)):
         stream = _place(starts, replica, box, x[member], v[member], stream)
-    words[0], words[1], words[2], words[3] = stream
-
-
-@in_place
-def take_step(swarm: Swarm, tree: Tree, programs: Any, words: Any, record: Floats, control: Floats) -> int:
-    """The step that `run_swarms` would take next from a living swarm."""
-    k = find_living(swarm.x, swarm.box, swarm.living)
-    fault = _observe(swarm, k, programs[0], programs[2], record)
-    if fault:
-        return fault
-    fault, stream = _advance(swarm, tree, k, programs[1], (words[0], words[1], words[2], words[3]), control, 0.0)
-    words[0], words[1], words[2], words[3] = stream
-    return fault
+    return stream
 
 
 @in_place
@@ -144,7 +140,7 @@ def run_swarms(
         for step in range(steps + 1):
             k = find_living(swarm.x, swarm.box, swarm.living) if k >= 2 else 0
             if k >= 2:
-                fault = _observe(swarm, k, programs[0], programs[2], series[step])
+                fault = observe(swarm, k, programs[0], programs[2], series[step])
                 if fault:
                     return row, fault, step
                 for i in range(k):
@@ -154,7 +150,7 @@ def run_swarms(
                             rows.best_x[row, axis] = swarm.points[axis, i]
             series[step, BEST] = best
             if k >= 2 and step < steps:
-                fault, stream = _advance(swarm, tree, k, programs[1], stream, control, row + step / steps)
+                fault, stream = advance(swarm, tree, k, programs[1], stream, control, row + step / steps)
                 if fault:
                     return row, fault, step
                 series[step, CLONING] = _cloning_frequency(swarm.will_clone, k)
@@ -171,7 +167,7 @@ def run_population(
     programs: Any,
     states: Floats,
     survivors: Any,
-    words: Any,
+    stream: Stream,
     series: Floats,
     deaths: Any,
     control: Floats,
@@ -182,16 +178,16 @@ def run_population(
     `states` is [x or v, swarm, axis, walker]. `series` gets sums over the swarms before each step, and `deaths` those
     lost in it. If all are lost, the step is tried again from where it began. Returns a fault and its step.
     """
-    stream, size, steps = (words[0], words[1], words[2], words[3]), states.shape[1], len(series)
+    size, steps = states.shape[1], len(series)
     for step in range(steps):
         count = 0
         for member in range(size):
             copy(states[0, member], swarm.x)
             copy(states[1, member], swarm.v)
             k = find_living(swarm.x, swarm.box, swarm.living)
-            fault = _observe(swarm, k, programs[0], programs[2], series[step])
+            fault = observe(swarm, k, programs[0], programs[2], series[step])
             if not fault:
-                fault, stream = _advance(swarm, tree, k, programs[1], stream, control, done + step / steps)
+                fault, stream = advance(swarm, tree, k, programs[1], stream, control, done + step / steps)
             if fault:
                 return fault, step
             series[step, CLONING] += _cloning_frequency(swarm.will_clone, k)

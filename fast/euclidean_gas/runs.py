@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from yaglom.fast.euclidean_gas import loops
+from yaglom.fast.euclidean_gas.stages import find_living
 from yaglom.fast.euclidean_gas.swarm import STOPPED, Problem, Swarm, step_taken
 from yaglom.fast.euclidean_gas.trees import Tree
-from yaglom.fast.randomness import Key, seed_key
+from yaglom.fast.randomness import Key, Stream, seed_key
 from yaglom.fast.replicas import Progress, new_control, run_replicas
 from yaglom.models.entries import Floats, Indices
 from yaglom.models.errors import Interrupted
@@ -109,15 +110,20 @@ class PopulationJob(_Job):
     def run(self, first: int, rows: Populations, control: Floats) -> int:
         swarm, tree, programs = self.room()
         states, survivors = np.empty((2, self.swarms, self.d, self.N)), np.empty(self.swarms, np.int64)
-        origin, words = self.origin(), np.empty(4, np.uint64)
+        origin = self.origin()
         for row, (series, deaths) in enumerate(zip(*rows, strict=True)):
-            loops.begin(*origin, first + row, swarm.box, *states, words)
-            population = states, survivors, words, series, deaths
+            stream = _as_words(loops.begin(*origin, first + row, swarm.box, *states))
+            population = states, survivors, stream, series, deaths
             fault, step = loops.run_population(swarm, tree, programs, *population, control, row)
             self.raise_on(fault, swarm, first + row, step)
             if fault:
                 return row
         return len(rows.deaths)
+
+
+def _as_words(stream: Stream) -> Any:
+    """A stream comes back from compiled code as Python's integers, which would go in again as signed."""
+    return tuple(map(np.uint64, stream))
 
 
 class TakenStep(NamedTuple):
@@ -131,16 +137,17 @@ class TakenStep(NamedTuple):
 
 def replay(request: GasRequest, replica: int = 0) -> Iterator[TakenStep]:
     """The steps that one replica of `gas` takes, bit for bit."""
-    job, words, control = _Job.of(request), np.empty(4, np.uint64), new_control()
-    swarm, tree, programs = job.room()
-    loops.begin(*job.origin(), replica, swarm.box, swarm.x[None], swarm.v[None], words)
+    job, control = _Job.of(request), new_control()
+    swarm, tree, (U, F, barrier) = job.room()
+    stream = loops.begin(*job.origin(), replica, swarm.box, swarm.x[None], swarm.v[None])
     for step in range(request.steps):
         x, v = swarm.x.T.copy(), swarm.v.T.copy()
-        if np.count_nonzero(alive := request.gas.contains(x)) < 2:
+        if (k := find_living(swarm.x, swarm.box, swarm.living)) < 2:
             return
-        job.raise_on(
-            loops.take_step(swarm, tree, programs, words, np.zeros(len(SERIES)), control), swarm, replica, step
-        )
+        job.raise_on(loops.observe(swarm, k, U, barrier, np.zeros(len(SERIES))), swarm, replica, step)
+        fault, stream = loops.advance(swarm, tree, k, F, _as_words(stream), control, 0.0)
+        job.raise_on(fault, swarm, replica, step)
         drawn = ("zeta", "xi", "chi") if request.gas.integrator == "euler" else ("zeta", "xi")
         noise = dict(zip(drawn, swarm.noise.transpose(0, 2, 1).copy(), strict=False))
-        yield TakenStep(x, v, {"u_gate": swarm.u_gate.copy(), **noise}, step_taken(request.gas, swarm, alive))
+        taken = step_taken(request.gas, swarm, request.gas.contains(x))
+        yield TakenStep(x, v, {"u_gate": swarm.u_gate.copy(), **noise}, taken)

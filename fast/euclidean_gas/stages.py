@@ -8,7 +8,15 @@ from numba import uint64
 
 from yaglom.fast.arithmetic import inlined
 from yaglom.fast.euclidean_gas import swarm as codes
-from yaglom.fast.euclidean_gas.columns import centre, copy, exp, first_beyond, in_place, sum_of_squares
+from yaglom.fast.euclidean_gas.columns import (
+    centre,
+    copy,
+    exp,
+    first_beyond,
+    in_place,
+    spliced,
+    sum_of_squares,
+)
 from yaglom.fast.euclidean_gas.potentials import built_in_force, built_in_potential
 from yaglom.fast.euclidean_gas.swarm import FINE, Swarm
 from yaglom.fast.user_functions import Program, evaluate
@@ -183,7 +191,7 @@ def _kick(gas: Any, F: Program, x: Floats, p: Floats, kept: float, time: float, 
     return blame(culprit, first_beyond(forces[:d], N, np.inf), codes.FORCE)
 
 
-@in_place
+@spliced
 def _move(swarm: Swarm, F: Program) -> int:
     gas, x, p, factors, culprit = swarm.settings[0], swarm.x, swarm.v, swarm.scratch[0], swarm.culprit
     h, N = gas.h, len(factors)

@@ -22,7 +22,7 @@ from yaglom.models.queries import read_count
 
 _FIRST_STEPS, _FEWEST_STEPS = 400, 16
 # Small swarms are cheap and die often, so a population begins with about this many coordinates.
-_FIRST_COORDINATES, _FEWEST_SWARMS = 800, 8
+_FIRST_COORDINATES, _FEWEST_SWARMS = 200, 8
 MOST_AUTOMATIC_STEPS, MOST_AUTOMATIC_GROWTH = 25_600, 256
 
 
