@@ -43,6 +43,15 @@ def _plain(value: Any) -> Any:
     return Decimal(f"{numerator}.0") if denominator == 1 and abs(numerator) < 10**16 else decimal
 
 
+def reals(**values: Any) -> dict[str, Any]:
+    """Numbers, strings such as "1/4" and nested lists of them as rationals, which are written as real numbers."""
+
+    def real(value: Any) -> Any:
+        return [real(part) for part in value] if isinstance(value, list) else exact(value)
+
+    return {name: real(value) for name, value in values.items()}
+
+
 def encode_reply(reply: Any) -> str:
     """A Python function's answer as JSON. Arrays become lists, and numbers that no float can hold become strings."""
 

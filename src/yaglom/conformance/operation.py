@@ -2,15 +2,22 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from hypothesis.strategies import SearchStrategy
 
 from yaglom.conformance.comparing import Mismatch, compare, spelled
+from yaglom.conformance.messages import encode
 from yaglom.formats.json_text import decode_json
+from yaglom.models.errors import NoQSDError, SeveralQSDsError
 
 Input = dict[str, Any]
+
+# The nonzero entries of a generated case's answer are within so many orders of magnitude of 1.
+ORDINARY_ORDERS = 5
+EXTREME_ORDERS = 250
 
 
 class Case(NamedTuple):
@@ -32,6 +39,7 @@ class Operation:
     `expected(**input)` is the oracle's output, of which `digits` digits are right. An answer must meet it within the
     relative `tolerance`, unless the operation has its own `judge(input, output)`, whose rule `tolerance` then puts in
     words. `inputs` and `outputs` describe each key. `patience` multiplies the time limit on an answer.
+    `follow_up(input, output, ask)` may hold an answer that has passed against the answers to further inputs.
     """
 
     name: str
@@ -41,9 +49,10 @@ class Operation:
     outputs: Mapping[str, str]
     tolerance: str
     cases: Callable[[int], Sequence[Case]]
-    strategy: Callable[[bool], SearchStrategy[Input]] | None = None
+    strategy: Callable[[bool], SearchStrategy[Input] | None] | None = None
     expected: Callable[..., dict[str, Any]] | None = None
     judge: Callable[[Input, Any], Mismatch | None] | None = None
+    follow_up: Callable[[Input, Any, Callable[[Input], Any]], Mismatch | None] | None = None
     optional_outputs: tuple[str, ...] = ()
     digits: int = 25
     patience: float = 1
@@ -51,6 +60,19 @@ class Operation:
     def answer(self, text: str) -> dict[str, Any]:
         """The oracle's output for an encoded input, with real numbers as decimal strings."""
         return _answer(self, text)
+
+    def generated(self, extreme: bool) -> SearchStrategy[Input] | None:
+        """The inputs of `strategy` that have an answer, with no entry too small to be asked for in relative terms."""
+        strategy = self.strategy(extreme) if self.strategy else None
+        if strategy is None or self.judge is not None:
+            return strategy
+        return strategy.filter(lambda given: self.is_fair(encode(given), extreme))
+
+    def is_fair(self, text: str, extreme: bool) -> bool:
+        try:
+            return _has_sizes_within(self.answer(text), EXTREME_ORDERS if extreme else ORDINARY_ORDERS)
+        except (NoQSDError, SeveralQSDsError):
+            return False
 
     def mismatch(self, text: str, output: Any) -> Mismatch | None:
         """What is wrong with `output` as the answer to an encoded input, if anything."""
@@ -63,3 +85,11 @@ class Operation:
 def _answer(operation: Operation, text: str) -> dict[str, Any]:
     assert operation.expected is not None
     return spelled(operation.expected(**decode_json(text)), operation.digits)
+
+
+def _has_sizes_within(answer: Any, orders: int) -> bool:
+    if isinstance(answer, dict | list):
+        return all(
+            _has_sizes_within(part, orders) for part in (answer.values() if isinstance(answer, dict) else answer)
+        )
+    return not isinstance(answer, str) or answer == "inf" or -orders <= Decimal(answer).adjusted() < orders

@@ -10,7 +10,7 @@ from typing import Any
 
 import hypothesis
 from hypothesis import configuration
-from hypothesis.errors import NoSuchExample
+from hypothesis.errors import NoSuchExample, Unsatisfiable
 
 from yaglom.conformance.comparing import Mismatch
 from yaglom.conformance.implementations import Fault, InProcess, Subject, Unsupported
@@ -124,17 +124,17 @@ class _Run:
         operation, fatal = section.operation, False
         try:
             output = self.subject.ask(operation.name, text, operation.patience)
+            mismatch = operation.mismatch(text, output) or self._follow_up(operation, text, output)
         except Unsupported:
             section.declined += counts
             self._has_replied, self._fatal_in_a_row = True, 0
             return None
         except Fault as fault:
-            mismatch: Mismatch | None = Mismatch(str(fault))
+            mismatch = Mismatch(str(fault))
             log, fatal = fault.log, fault.fatal
             section.timed_out |= fault.timed_out
             self._timeouts += fault.timed_out
         else:
-            mismatch = operation.mismatch(text, output)
             log = self.subject.log() if mismatch else ""
         section.tested += counts
         self._has_replied |= not fatal
@@ -148,9 +148,15 @@ class _Run:
         name, exposes = (case.name, case.exposes) if case else (None, "")
         return Failure(operation, section.extreme, name, exposes, text, *mismatch, log)
 
+    def _follow_up(self, operation: Operation, text: str, output: Any) -> Mismatch | None:
+        def ask(given: Input) -> Any:
+            return self.subject.ask(operation.name, encode(given), operation.patience)
+
+        return operation.follow_up(decode_json(text), output, ask) if operation.follow_up else None
+
     def _search(self, section: Section) -> None:
         """Generate inputs until one fails, and shrink it for a limited time."""
-        if section.operation.strategy is None:
+        if (strategy := section.operation.generated(section.extreme)) is None:
             return
         # Each input is asked once, so that a program with unsteady answers does not upset the shrinker.
         seen: dict[str, Failure | None] = {}
@@ -174,8 +180,7 @@ class _Run:
             phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
             verbosity=hypothesis.Verbosity.quiet,
         )
-        strategy = section.operation.strategy(section.extreme)
-        with _scratch_home(), suppress(NoSuchExample, _StopSearch):
+        with _scratch_home(), suppress(NoSuchExample, Unsatisfiable, _StopSearch):
             hypothesis.find(strategy, fails, settings=settings, random=random.Random(self.seed))
         if failures := [failure for failure in seen.values() if failure]:
             section.failures.append(min(failures, key=lambda failure: len(failure.text)))

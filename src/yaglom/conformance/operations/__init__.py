@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 
 from yaglom.conformance.operation import Operation
+from yaglom.conformance.operations import chains, constants, drifts, gas
+from yaglom.conformance.replicas.cases import PARTICLES
 from yaglom.models.errors import InputError
 from yaglom.models.rationals import brief
 
-_ALL: list[Operation] = []
+_ALL: list[Operation] = [*chains.OPERATIONS, *drifts.OPERATIONS, *constants.OPERATIONS, gas.GAS_STEP, PARTICLES]
 OPERATIONS = {operation.name: operation for operation in _ALL}
 
 
