@@ -46,6 +46,8 @@ def test_weights_are_tuned_up_to_the_spectral_radius_or_down_to_their_floor():
     found = tune(cloning_only([["1/2", 1], [0, "1/2"]], [1, 1]), target="decrement", w_min="1/10")
     assert float(found.quantities["decrement"]) == pytest.approx(1 / 2 - 1 / 9, abs=1e-8)
     assert found.active == ["w[0] >= w_min"]
+    found = tune(cloning_only([["1/2", 1], [0, "1/2"]], [1, 1]), target="decrement", w_min="2/5")
+    assert (found.parameters, found.effort.failures) == (None, {"decrement > 0": 1})
 
 
 def test_weights_may_be_formulas():

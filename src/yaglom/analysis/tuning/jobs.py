@@ -78,7 +78,7 @@ def tune(
     if not isinstance(target, str):
         raise InputError(f"target must be a name, not {brief(target)}")
     traded = _read_pareto(pareto, problem)
-    problem = replace(problem, needs_decrement="decrement" in {target, *traded, *problem.names_used})
+    problem = problem.aimed_at([target, *traded])
     report = Tuning(problem, target, study, gas, traded, idle=[] if is_measured else idle)
     if not is_measured and not _is_bounded(target, problem, "target"):
         return report

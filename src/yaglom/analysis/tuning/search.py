@@ -158,7 +158,9 @@ class Search:
         """The feasible rows from the best on, and then the others from the nearest to feasible."""
         found = sample.screened
         gain = self.problem.quantities[self.target].direction * found.quantities[self.target]
-        shortfall = sum((np.nan_to_num(-margin, nan=1e6).clip(0, 1e6) for margin in found.margins.values()), 0 * gain)
+        shortfall = sum(
+            (np.nan_to_num(-margin, nan=1e6).clip(0, 1e6) for margin in found.margins.values()), np.zeros(len(gain))
+        )
         shortfall = np.where(found.feasible, -1, np.nan_to_num(shortfall, nan=1e12))
         return np.lexsort((found.quantities.get("cost", gain), -gain, shortfall))
 

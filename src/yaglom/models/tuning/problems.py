@@ -20,6 +20,7 @@ HAS_VALUE, CONTRACTS = "the bound has a value", "rho(M) < alpha"
 # 1 if more is better. The bound on a component is like the moment.
 DIRECTIONS = {"decrement": 1, "moment": -1, "lifetime": 1, "mixing_rate": 1, "mixing": 1, "cost": -1}
 _WEIGHT = Axis(Rational(1, 10**12), ONE)
+_WEIGHTS_CONTRACT = {"decrement > 0": Condition(variable("decrement"), is_strict=True)}
 
 
 class Quantity(NamedTuple):
@@ -57,6 +58,12 @@ class Problem:
         entries = [entry for stage in self.bound.stages.values() for entry in stage.flat]
         formulas = [*entries, *self.w, self.bound.hazard, self.bound.rho_N, self.cost, *self.conditions.values()]
         return frozenset().union(*(part.names for part in formulas if part is not None))
+
+    def aimed_at(self, names: list[str]) -> "Problem":
+        """The problem of improving these quantities."""
+        if "decrement" not in {*names, *self.names_used} or not self.bound.components:
+            return self
+        return replace(self, conditions=_WEIGHTS_CONTRACT | self.conditions, needs_decrement=True)
 
     def assumptions(self, names: Any) -> tuple[str, ...]:
         """Those behind any of the quantities among `names`."""
@@ -167,8 +174,7 @@ def read_problem(
     else:
         weights = [scope.resolve(formula(entry, "w")) for entry in ([1] * q if w is None else read_list(w, "w", q))]
         conditions |= {f"w[{i}] > 0": Condition(weight, is_strict=True) for i, weight in enumerate(weights)}
-        if w is not None and q:
-            conditions["decrement > 0"] = Condition(variable("decrement"), is_strict=True)
+        conditions |= _WEIGHTS_CONTRACT if w is not None and q else {}
     if cost is not None:
         cost = scope.resolve(formula(cost, "cost"))
         conditions["cost > 0"] = Condition(cost, is_strict=True)
