@@ -124,7 +124,7 @@ class _Trial:
 
 class BoxMesh(tensors.TensorMesh):
     def __init__(self, kernel: BoxKernel, orders: Indices, scheme: Scheme, row_error: float) -> None:
-        self.kernel, self.orders, self.scheme = kernel, orders, scheme
+        self.kernel, self.orders, self.scheme, self.bounds = kernel, orders, scheme, kernel.box.bounds
         self.points, weights = tensors.gauss_rule(kernel.box.bounds, orders)
         self.probes, self._log_weights = tensors.box_probes(kernel.box.bounds), np.log(weights)
         self.assemble()
@@ -167,11 +167,7 @@ class BoxMesh(tensors.TensorMesh):
     def spread(self, law: Any) -> Measure:
         """Another kernel's nodes may be too far apart for this one's functions, so its density is integrated anew."""
         source = law.ladder.finest.mesh if isinstance(law, ContinuousLaw) else None
-        if source is None or not (isinstance(source, BoxMesh) or getattr(source, "has_density", False)):
+        if not isinstance(source, tensors.TensorMesh) or not source.has_density:
             return super().spread(law)
         nodes, weights = tensors.gauss_rule(source.bounds, np.maximum(self.orders, source.orders))
         return Measure(nodes, weights * law.density(nodes))
-
-    @property
-    def bounds(self) -> Floats:
-        return self.kernel.box.bounds

@@ -1,6 +1,5 @@
 """What the meshes of a box share: tensor rules, and a dense chain from the logarithms of its rows."""
 
-import functools
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -33,7 +32,7 @@ def crossings(lines: Sequence[Floats]) -> Floats:
 
 def product_measure(factors: Sequence[Measure]) -> Measure:
     points = crossings([factor.points[:, 0] for factor in factors])
-    return Measure(points, functools.reduce(np.kron, [factor.weights for factor in factors]))
+    return Measure(points, math.prod(np.ix_(*(factor.weights for factor in factors)), start=np.ones(1)).ravel())
 
 
 def gauss_rule(bounds: Floats, orders: Iterable[int]) -> Measure:
@@ -70,6 +69,10 @@ class TensorMesh(Mesh):
     """The states are `points`, and then "boundary" if a step can leave."""
 
     delay = 1
+    bounds: Floats
+    orders: Any
+    # No face of the box holds mass of its own.
+    has_density = True
 
     @abstractmethod
     def log_rows(self, points: Floats) -> Floats:

@@ -33,7 +33,7 @@ class Interpolation:
         frame = np.array([line[[0, -1]] for line in grid.lines])
         is_inside = grid.domain.contains(points) & ((points > frame[:, 0]) & (points < frame[:, 1])).all(axis=1)
         inside, outside = np.flatnonzero(is_inside), np.flatnonzero(~is_inside)
-        parts = [(outside, np.full(len(outside), size), np.ones(len(outside)))]
+        parts: list[Any] = [(outside, np.full(len(outside), size), np.ones(len(outside)))]
 
         def descend(rows: Indices, weights: Floats, spots: Floats, axes: list[int]) -> None:
             if not axes:
@@ -45,7 +45,8 @@ class Interpolation:
             nearest = np.abs(chords - spots.T[axes, None]).min(axis=1).argmin(axis=0)
             for index, axis in enumerate(axes):
                 chosen = np.flatnonzero(nearest == index)
-                stops, shares, is_end = self._stencil(spots[chosen, axis], *chords[index][:, chosen], grid.lines[axis])
+                low, high = chords[index][:, chosen]
+                stops, shares, is_end = self._stencil(spots[chosen, axis], low, high, grid.lines[axis])
                 shares *= weights[chosen, None]
                 parts.append((rows[chosen], np.full(len(chosen), size), (shares * is_end).sum(axis=1)))
                 source, stop = np.nonzero(~is_end & (shares != 0))

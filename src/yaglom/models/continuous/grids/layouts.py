@@ -132,7 +132,7 @@ def lay_out(domain: Domain) -> Layout:
 def _survey(region: Region, bounds: Floats) -> Layout:
     """Look at a level set on one fine grid, for its extent, its pieces and any flat walls."""
     cells = SURVEY_CELLS[region.dim]
-    grid = Grid(region, [np.linspace(*side, cells + 1) for side in bounds])
+    grid = Grid(region, [np.linspace(low, high, cells + 1) for low, high in bounds])
     if not len(grid):
         raise InputError(f"{region!r} is empty, or too thin to show among {cells:,} cells across its bounds")
     margins = 3 * np.diff(bounds)[:, 0] / cells

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Effort(NamedTuple):
-    """By default, aim at a tolerance until a mesh has `ample` points, and from there accept `least`.
+    """By default, aim at a tolerance until a mesh has `ample` points, and then accept `least` per `ample` points.
 
     `flat` is the aim in a box and `cut` on other domains. No mesh has more than `most` points.
     """
@@ -37,19 +37,20 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     1: Effort(1e-10, 1e-10, 30_000, 1e-4, 300_000),
-    2: Effort(1e-8, 1e-6, 120_000, 1e-3, 1_500_000),
-    3: Effort(1e-6, 1e-4, 25_000, 3e-3, 300_000),
+    2: Effort(1e-8, 1e-6, 120_000, 2e-3, 1_500_000),
+    3: Effort(1e-6, 1e-4, 25_000, 5e-3, 300_000),
 }
 # Following the law through time takes a step for each jump, so it costs far more than an eigenvector.
 EFFORTS_OVER_TIME = {
     1: Effort(1e-9, 1e-9, 180, 1e-4, 3_000),
-    2: Effort(1e-6, 1e-4, 2_000, 3e-3, 150_000),
+    2: Effort(1e-6, 1e-4, 2_000, 5e-3, 150_000),
     3: Effort(1e-4, 1e-3, 10_000, 1e-2, 300_000),
 }
 _FIRST_CELLS = {1: 8, 2: 4, 3: 2}
 _PROBES_ACROSS = {1: 24, 2: 12, 3: 8}
 _BOX_STENCILS = {1: 12, 2: 8, 3: 6}
 _STENCILS = {1: 4, 2: 6, 3: 4}
+_WORST_ACCEPTED = 0.02
 _MOST_PECLET = 10
 _MOST_DECADES = 20
 
@@ -124,7 +125,8 @@ def grid_meshes(model: "Diffusion", layout: Layout, starts: Floats, over_time: b
         is_rough |= rates.is_rough
         scheme = schemes.CUT if is_rough or not layout.is_flat else schemes.BOX if is_box else schemes.CORNERS
         aim = effort.flat if scheme is schemes.BOX else effort.cut
-        scheme = replace(scheme, tolerance=aim if len(grid) < effort.ample else effort.least)
+        accepted = min(effort.least * len(grid) / effort.ample, _WORST_ACCEPTED)
+        scheme = replace(scheme, tolerance=aim if len(grid) < effort.ample else accepted)
         yield GridMesh(rates, probes, 1 / factor, scheme, layout.is_flat, over_time)
     if probes is None:
         raise SizeError(f"{model.domain!r} has parts too thin for a mesh within the limit of {effort.most:,} points")

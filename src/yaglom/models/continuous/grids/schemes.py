@@ -36,7 +36,7 @@ class GridScheme(Scheme):
         ]
         ages = 2.0 ** np.arange(self.changes)
         left, raw = (np.max(np.abs(np.diff(each)[-self.changes :]) * ages) for each in (limits, leading))
-        return self if left < _CONFIRMING * raw else replace(self, gain=1.3, safety=4)
+        return self if left < _CONFIRMING * raw else replace(self, gain=1.3, safety=6)
 
     def _limit(self, widths: Sequence[float], answers: Sequence[Any] | Floats) -> Any:
         return Scheme(self.name, self.tolerance, self.orders).estimate(widths, list(answers)).value
