@@ -6,6 +6,7 @@ import click
 
 from yaglom.cli.analyze import analyze_command
 from yaglom.cli.audit import audit_command
+from yaglom.cli.conform import conform_command, vectors_command
 from yaglom.cli.gas import gas_command
 from yaglom.cli.simulate import simulate_command
 from yaglom.cli.statements import check_command, statements_command
@@ -33,11 +34,13 @@ class _Commands(click.Group):
     commands=[
         analyze_command,
         audit_command,
+        conform_command,
         gas_command,
         simulate_command,
         statements_command,
         check_command,
         tune_command,
+        vectors_command,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

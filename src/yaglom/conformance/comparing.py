@@ -34,6 +34,18 @@ def spelled(expected: Any, digits: int) -> Any:
     return "inf" if expected == math.inf else approximately(exact(expected), digits)
 
 
+def abridged(got: Any, room: int = 20_000, depth: int = 6) -> Any:
+    """An output as JSON values for a report, with real numbers as strings, and with about `room` entries at most."""
+    if isinstance(got, dict | list):
+        if not depth or len(got) > room:
+            return _shown(got)
+        parts = [
+            abridged(part, room // len(got), depth - 1) for part in (got.values() if isinstance(got, dict) else got)
+        ]
+        return dict(zip((key[:100] for key in got), parts, strict=True)) if isinstance(got, dict) else parts
+    return got if got is None or isinstance(got, int) else _shown(got) if isinstance(got, float) else str(got)[:100]
+
+
 def compare(expected: dict[str, Any], output: Any, tolerance: str, optional: Collection[str] = ()) -> Mismatch | None:
     """`expected` is `spelled`. Its strings are met within the relative `tolerance`, and all else exactly."""
     if not isinstance(output, dict):

@@ -62,6 +62,11 @@ def _reply(implementation: Any, op: str, arguments: dict[str, Any]) -> tuple[dic
         return {"error": f"{type(error).__name__}: {error}"}, traceback.format_exc()
 
 
+def as_reply(value: Any) -> Any:
+    """A Python value as the runner would read it from a program."""
+    return decode_json(encode_reply(value))
+
+
 class InProcess:
     """Inputs and outputs pass through JSON, so the functions see just what they would see if they were served."""
 
@@ -73,7 +78,7 @@ class InProcess:
     def ask(self, op: str, text: str, patience: float) -> Any:
         reply, log = _reply(self.implementation, op, json.loads(text))
         try:
-            reply = decode_json(encode_reply(reply))
+            reply = as_reply(reply)
         except (TypeError, ValueError) as error:
             raise Fault(f"the output cannot be written as JSON: {error}") from None
         return output_of(reply, log)

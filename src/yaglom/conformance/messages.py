@@ -3,7 +3,7 @@
 import json
 import numbers
 from collections.abc import Mapping
-from decimal import MAX_PREC, Context, Decimal
+from decimal import Context, Decimal
 from typing import Any
 
 import gmpy2
@@ -13,6 +13,7 @@ import numpy as np
 from yaglom.formats.chain_json import FORMAT
 from yaglom.models.chain import Chain
 from yaglom.models.entries import Floats
+from yaglom.models.errors import InputError
 from yaglom.models.rationals import Rational, approximately, exact
 
 _ORDINARY_BITS = 16
@@ -26,6 +27,8 @@ def encode(message: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Chain):
+        return _plain(chain_input(value, extreme=True))
     if isinstance(value, Mapping):
         return {key: _plain(part) for key, part in value.items()}
     if isinstance(value, np.ndarray | np.generic):
@@ -37,8 +40,8 @@ def _plain(value: Any) -> Any:
     rational = exact(value)
     numerator, denominator = int(rational.numerator), int(rational.denominator)
     if pow(10, denominator.bit_length(), denominator):
-        raise ValueError(f"{rational} has no finite decimal form")
-    context = Context(prec=min(MAX_PREC, numerator.bit_length() + denominator.bit_length()))
+        raise InputError(f"{rational} has no finite decimal form, so a request cannot hold it")
+    context = Context(prec=numerator.bit_length() + denominator.bit_length())
     decimal = context.divide(numerator, denominator).normalize(context)
     return Decimal(f"{numerator}.0") if denominator == 1 and abs(numerator) < 10**16 else decimal
 

@@ -11,7 +11,7 @@ from hypothesis.strategies import SearchStrategy
 from yaglom.conformance.comparing import Mismatch, compare, spelled
 from yaglom.conformance.messages import encode
 from yaglom.formats.json_text import decode_json
-from yaglom.models.errors import NoQSDError, SeveralQSDsError
+from yaglom.models.errors import InputError, NoQSDError, SeveralQSDsError, YaglomError
 
 Input = dict[str, Any]
 
@@ -56,6 +56,23 @@ class Operation:
     optional_outputs: tuple[str, ...] = ()
     digits: int = 25
     patience: float = 1
+
+    @property
+    def rule(self) -> str:
+        return self.tolerance if self.judge else f"{self.tolerance}, relative, in each entry"
+
+    def checked(self, given: Input | str) -> str:
+        """A user's own input, or its JSON text, encoded. Raises `InputError` unless the oracle can answer it."""
+        decoded = decode_json(given if isinstance(given, str) else encode(given))
+        if not isinstance(decoded, dict) or decoded.keys() != self.inputs.keys():
+            raise InputError(f"the input of {self.name} must be an object with the keys {', '.join(self.inputs)}")
+        try:
+            text = encode(decoded)
+            if self.expected is not None:
+                self.answer(text)
+        except (YaglomError, TypeError, ValueError, LookupError) as error:
+            raise InputError(f"the oracle has no answer to this input of {self.name}: {error}") from None
+        return text
 
     def answer(self, text: str) -> dict[str, Any]:
         """The oracle's output for an encoded input, with real numbers as decimal strings."""

@@ -18,7 +18,7 @@ from yaglom.formats.json_text import decode_json
 from yaglom.models.errors import InputError
 from yaglom.models.rationals import brief
 
-MAX_REPLY_BYTES = 32 * 2**20
+MAX_REPLY_BYTES = 16 * 2**20
 MAX_LOG_BYTES = 2000
 FIRST_ANSWER_FACTOR = 3
 _CHUNK = 2**16
@@ -168,7 +168,8 @@ class Program:
             how = f"was ended by signal {-status} ({signal.strsignal(-status)})"
         else:
             how = f"exited with status {status}"
-        return f"it {how} before it had {'ended the line' if self._unread else 'replied'}{self._begun()}"
+        hint = self._begun() or "; it must answer each line until its input ends" * (said == "0")
+        return f"it {how} before it had {'ended the line' if self._unread else 'replied'}{hint}"
 
     def _wait(self) -> bool:
         """Whether it ends within a moment."""

@@ -12,17 +12,18 @@ import hypothesis
 from hypothesis import configuration
 from hypothesis.errors import NoSuchExample, Unsatisfiable
 
-from yaglom.conformance.comparing import Mismatch
+from yaglom.conformance.comparing import Mismatch, abridged
 from yaglom.conformance.implementations import Fault, InProcess, Subject, Unsupported
 from yaglom.conformance.messages import encode
 from yaglom.conformance.operation import Case, Input, Operation
 from yaglom.conformance.operations import select
 from yaglom.conformance.programs import Program
-from yaglom.conformance.reports import Conformance, Failure, Section
+from yaglom.conformance.reports import DEFAULT_TIMEOUT, Conformance, Failure, Section
 from yaglom.formats.json_text import decode_json
-from yaglom.models.errors import InputError, YaglomError
+from yaglom.models.errors import InputError
 from yaglom.models.rationals import brief
 
+DEFAULT_EXAMPLES = 25
 _SHRINK_SECONDS = 5
 # Each of these costs a restart or a whole time limit, so a program that keeps at it is given up on.
 _MOST_FATAL_FAULTS_IN_A_SECTION = 3
@@ -35,11 +36,11 @@ def conform(
     *,
     only: str | Iterable[str] = (),
     extreme: bool = True,
-    examples: int = 25,
+    examples: int = DEFAULT_EXAMPLES,
     seed: int = 0,
     case: str | None = None,
     input: Input | str | None = None,
-    timeout: float = 15,
+    timeout: float = DEFAULT_TIMEOUT,
     progress: Callable[[str], object] | None = None,
 ) -> Conformance:
     """Test Python functions, or a program given as the list of its command's words, against the oracle.
@@ -73,7 +74,7 @@ def _plan(
     if given is not None:
         if len(operations) != 1 or name is not None:
             raise InputError("an input needs exactly one operation, named with --only, and no --case")
-        return [(Section(operations[0], False), [Case("", "", _checked(operations[0], given))])]
+        return [(Section(operations[0], False), [Case("", "", decode_json(operations[0].checked(given)))])]
     fixed = {operation: operation.cases(seed) for operation in operations}
     plan: list[tuple[Section, Sequence[Case]]] = []
     for kind in (False, True)[: 1 + extreme]:
@@ -84,18 +85,6 @@ def _plan(
         known = [case.name for case in fixed[operations[0]] if extreme or not case.extreme]
         raise InputError(f"there is no case {brief(name)}; those of {operations[0].name} are {', '.join(known)}")
     return plan
-
-
-def _checked(operation: Operation, given: Input | str) -> Input:
-    decoded = decode_json(given if isinstance(given, str) else encode(given))
-    if not isinstance(decoded, dict) or decoded.keys() != operation.inputs.keys():
-        raise InputError(f"the input of {operation.name} must be an object with the keys {', '.join(operation.inputs)}")
-    try:
-        if operation.expected is not None:
-            operation.answer(encode(decoded))
-    except (YaglomError, TypeError, ValueError, LookupError) as error:
-        raise InputError(f"the oracle has no answer to this input of {operation.name}: {error}") from None
-    return decoded
 
 
 class _StopSearch(BaseException):
@@ -118,6 +107,7 @@ class _Run:
                 fatal_faults += self._fatal_in_a_row > 0
         if section.tested and self.examples and not (self.stopped or section.timed_out or section.not_run):
             self._search(section)
+        section.failures.sort(key=lambda failure: len(failure.text))
         section.seconds = time.monotonic() - began
 
     def _ask(self, section: Section, text: str, case: Case | None, counts: bool = True) -> Failure | None:
@@ -146,7 +136,17 @@ class _Run:
         if mismatch is None:
             return None
         name, exposes = (case.name, case.exposes) if case else (None, "")
-        return Failure(operation, section.extreme, name, exposes, text, *mismatch, log)
+        return Failure(
+            operation,
+            section.extreme,
+            name,
+            exposes,
+            text,
+            mismatch.reason,
+            mismatch.expected,
+            abridged(mismatch.got),
+            log,
+        )
 
     def _follow_up(self, operation: Operation, text: str, output: Any) -> Mismatch | None:
         def ask(given: Input) -> Any:

@@ -13,6 +13,7 @@ from yaglom.conformance.operation import Input, Operation
 from yaglom.conformance.operations import chain_cases
 from yaglom.conformance.strategies import arrays, eighths, laws, simple_chains
 from yaglom.formats.chain_json import chain_from_object
+from yaglom.models.chain import Chain
 from yaglom.models.errors import InputError
 from yaglom.models.results import Absorption
 
@@ -25,13 +26,21 @@ def _chains(extreme: bool, **structure: bool) -> st.SearchStrategy[Input]:
     return chains.map(lambda chain: {"chain": chain_input(chain, extreme=extreme)})
 
 
+def _all_live(described: Input) -> Chain:
+    """The oracle leaves absorbing states out of a law, and the protocol's vectors run over every state."""
+    chain = chain_from_object(described)
+    if chain.absorbing.any():
+        raise InputError("the chain has an absorbing state; give the moves into it as killing")
+    return chain
+
+
 def _qsd(chain: Input) -> dict[str, Any]:
-    found = oracle.qsd(chain_from_object(chain))
+    found = oracle.qsd(_all_live(chain))
     return {"decay_rate": found.decay_rate, "distribution": found.distribution}
 
 
 def _qsds(chain: Input) -> dict[str, Any]:
-    found = oracle.qsds(chain_from_object(chain))
+    found = oracle.qsds(_all_live(chain))
     return {"decay_rates": [qsd.decay_rate for qsd in found], "distributions": [qsd.distribution for qsd in found]}
 
 
@@ -76,7 +85,7 @@ def _times(chain: Input, extreme: bool) -> st.SearchStrategy[Any]:
 
 
 def _evolve(chain: Input, start: list[Any], time: Any) -> dict[str, Any]:
-    found = oracle.evolve(chain_from_object(chain), start, time)
+    found = oracle.evolve(_all_live(chain), start, time)
     return {"survival": found.survival, "distribution": found.distribution}
 
 
