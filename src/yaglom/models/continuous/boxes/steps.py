@@ -79,7 +79,7 @@ class GivenBoxStep(BoxStep):
 
     def log_leaving(self, x: Floats) -> Floats | None:
         with np.errstate(divide="ignore"):
-            return self.leave and np.log(self.leave.on(x, least=0, most=1))
+            return None if self.leave is None else np.log(self.leave.on(x, least=0, most=1))
 
 
 def log_complement(logs: Any) -> Floats:
