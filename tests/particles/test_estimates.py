@@ -179,7 +179,7 @@ def test_a_chain_that_cannot_die_has_rate_zero():
 def test_absorption_counts_as_death():
     moves = [(i, j, r) for i in range(1, 11) for j, r in ((i + 1, 0.15 * i * (10 - i)), (i - 1, i)) if r]
     chain, process = Chain.from_transitions("continuous", 11, moves), {"S + I -> 2 I": 0.15, "I -> S": 1}
-    by_function = JumpProcess([1, -1], lambda x: (0.15 * x[0] * (10 - x[0]), x[0]), kill="0 * x")
+    by_function = JumpProcess([1, -1], lambda x: (0.15 * x[0] * (10 - x[0]), x[0]), alive="x <= 10")
     qsd = fast.qsd(chain)
     for model, start, infected in (
         (chain, 3, "x"),
@@ -319,6 +319,7 @@ def test_ctrl_c_stops_a_replica_that_would_take_hours():
         (KILLED, {"observables": "1/x"}, "must be finite"),
         (killed_walk(3, "1/4", "1/4"), {}, "discrete"),
         (LINE, {"start": 2}, "not inside"),
+        (JumpProcess([1], lambda x: object()), {}, "cannot compile rates"),
         (JumpProcess([1], [1], alive="x > 5"), {}, "give a start"),
         ("file.json", {}, "not a str"),
     ],

@@ -68,7 +68,9 @@ def _map(axes: Axes, found: "Simulation") -> None:
     else:
         widths = np.ceil((high - low + 1) / 50)
         bins = [np.arange(a - 0.5, b + width, width) for a, b, width in zip(low, high, widths, strict=True)]
-    image = axes.hist2d(*points.T, bins=bins, density=True, cmin=np.finfo(float).tiny, rasterized=True)[3]
+    image = axes.hist2d(
+        points[:, 0], points[:, 1], bins=bins, density=True, cmin=np.finfo(float).tiny, rasterized=True
+    )[3]
     axes.figure.colorbar(image, ax=axes, label="density" if is_real else "probability")
     x, y, *_ = axis_names(found.request.model)
     is_square = is_real and 1 / 3 < (high - low)[0] / (high - low)[1] < 3

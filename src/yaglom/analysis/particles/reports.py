@@ -101,9 +101,10 @@ class Simulation(Sectioned):
         if branches(self.request.model):
             raise InputError("a mean lifetime is defined for one path, and this model branches; see growth_rate")
         rate = self.decay_rate
-        return Estimate(
-            *(end if end is None else 1 / end if end else math.inf for end in (rate.value, rate.high, rate.low))
+        value, low, high = (
+            end if end is None else 1 / end if end else math.inf for end in (rate.value, rate.high, rate.low)
         )
+        return Estimate(value, low, high)
 
     @property
     def observables(self) -> dict[str, Estimate]:
@@ -146,9 +147,10 @@ class Simulation(Sectioned):
         with mpmath.workprec(53):
             ends = [mpmath.exp(log) * factor for log in (logs.low, logs.high) for factor in (mean.low, mean.high)]
             found = mpmath.exp(logs.value) * mean.value, min(ends), max(ends)
-        return Estimate(
-            *(float(x) if not x or sys.float_info.min <= abs(x) <= sys.float_info.max else x for x in found)
+        value, low, high = (
+            float(x) if not x or sys.float_info.min <= abs(x) <= sys.float_info.max else x for x in found
         )
+        return Estimate(value, low, high)
 
     def plot(self) -> Any:
         """A matplotlib figure of the law, the rate over time, the mass and the population size."""
@@ -232,9 +234,9 @@ class Simulation(Sectioned):
             for name, (edges, law) in self.marginals.items():
                 cells = (f"({edges[k]:.10g}, {edges[k + 1]:.10g}]" for k in range(len(edges) - 1))
                 listed += [(f"qsd of {name}", cell, law[place]) for place, cell in enumerate(cells)]
-        for name in (None, *self.means):
-            quantity = "mass" if name is None else f"semigroup on {name}"
-            listed += [(quantity, f"{time:.12g}", self.semigroup(name, k)) for k, time in enumerate(self.times)]
+        for f in (None, *self.means):
+            quantity = "mass" if f is None else f"semigroup on {f}"
+            listed += [(quantity, f"{time:.12g}", self.semigroup(f, k)) for k, time in enumerate(self.times)]
         rows = [
             [
                 quantity,

@@ -35,7 +35,8 @@ def grouped(law: Floats) -> Floats:
     """The last axis summed into runs of cells of about equal mass, few enough to test one by one."""
     mass = law.mean(axis=tuple(range(law.ndim - 1)), dtype=float)
     groups = np.floor(_GROUPS * (np.cumsum(mass) - mass / 2))
-    return np.add.reduceat(law, np.flatnonzero(np.diff(groups, prepend=-1)), axis=-1, dtype=float) if len(mass) else law
+    firsts = np.flatnonzero(np.diff(groups, prepend=-1))
+    return np.stack([np.add.reduceat(one, firsts, axis=-1, dtype=float) for one in law]) if len(mass) else law
 
 
 def settle(features: Floats, units: Floats, skipped: int | None) -> Settling:

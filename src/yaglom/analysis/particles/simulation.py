@@ -69,7 +69,9 @@ def simulate(
     if isinstance(dying, Chain) and np.count_nonzero(placement.counts) > 1:
         occupied = np.flatnonzero(placement.counts)
         listed = ", ".join(f"{placement.counts[state]:,} in {brief(dying.states[state])}" for state in occupied[:4])
-        notes.append(f"The semigroup is from the start in whole particles: {listed}{', ...' * (len(occupied) > 4)}.")
+        notes.append(
+            f"The semigroup is from the start in whole particles: {listed}{', and so on' * (len(occupied) > 4)}."
+        )
     largest = n_max * RATIO ** (LARGE - asked_rung(n_min))
     has_law = isinstance(dying, Chain) or RECORDS * largest * dying.dim <= _MOST_POSITIONS
     if not has_law:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from yaglom.fast.user_functions import UserFunction
 from yaglom.models.chain import Chain
 from yaglom.models.diffusions import Diffusion
 from yaglom.models.entries import Floats
@@ -69,15 +70,17 @@ def _dying_when_stuck(process: JumpProcess) -> tuple[JumpProcess, list[str]]:
         alive = read_expression("alive * (1 - (total <= 0))", "alive").given(parts)
     else:
         can_move = _as_function(total)
-        for field in fields:
-            can_move = _or_any(can_move, field.function) if field.function else can_move
+        for field in (process.alive, *fields):
+            UserFunction(field, integers=True)  # One that does not compile is reported under its own name.
+        for function in filter(None, (field.function for field in fields)):
+            can_move = _or_any(can_move, function)
         is_alive = process.alive.function or _as_function((process.alive.formulas or ())[0])
 
         def alive(x: Any) -> bool:
             return bool(is_alive(x)) and can_move(x) != 0
 
     dying = copy.copy(process)
-    dying.alive = Field.read(alive, "alive", process.dim)
+    dying.alive = Field.read(alive, "alive or a rate" if callable(alive) else "alive", process.dim)
     return dying, ["Entering a state in which every rate is 0 counts as death."]
 
 
@@ -100,8 +103,8 @@ def _as_function(formula: Expression) -> Callable[[Any], float]:
     def apply(operation: str, *parts: Callable[[Any], float]) -> Callable[[Any], float]:
         function, first, last = OPERATIONS[operation], parts[0], parts[-1]
         if len(parts) == 1:
-            return lambda x: float(function(first(x)))
-        return lambda x: float(function(first(x), last(x)))
+            return lambda x: 1.0 * function(first(x))
+        return lambda x: 1.0 * function(first(x), last(x))
 
     return formula.fold(leaf, apply) if formula.names else constant(float(formula.at({})))
 
