@@ -5,9 +5,11 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 from yaglom import Chain, JumpProcess, fast, oracle
+from yaglom.conformance.replicas.laws import TOTALS, replica_laws
+from yaglom.conformance.replicas.statistics import departures
 
-# Each comparison raises a false alarm with about this probability: exactly for the frequencies of the counts, and by
-# the normal approximation for the means. The tests make some 10^4 comparisons, so about 10^-5 in all.
+# The chance of a false alarm: at most this at each time in `mismatches`, and about this for each mean in `has_mean`, by
+# the normal approximation. The tests make under 10^3 of either, so about 10^-6 in all.
 FALSE_ALARM = 1e-9
 Z = stats.norm.isf(FALSE_ALARM / 2)
 REPLICAS = 40_000
@@ -31,6 +33,10 @@ def systems(draw):
 def exact_law(system, times=TIMES):
     jumps, kill, branch, start, n_min, n_max = system
     return oracle.particle_law(Chain.from_rates(jumps, kill, branch), start, n_min, n_max, times, digits=15)
+
+
+def joint_laws(system):
+    return replica_laws(exact_law(system))
 
 
 def on_chain(system, padding=0, **options):
@@ -65,21 +71,13 @@ def _simulate(model, start, n_min, n_max, observables, **options):
     return fast.particles(model, start, n_min, n_max, TIMES, observables=observables, **options)
 
 
-def mismatches(run, law):
-    """The names of the quantities on which the replicas refute the law."""
-    counts = np.rint(np.stack(list(run.observables.values()), axis=-1) * run.sizes[..., None])
-    hits = np.stack([(counts == vector).all(axis=-1).sum(axis=0) for vector in law.counts], axis=-1)
-    binomial = stats.binom(run.replicas, np.clip(floats(law.probability), 0, 1))
-    is_likely = np.minimum(binomial.cdf(hits), binomial.sf(hits - 1)) > FALSE_ALARM / 2
-    found = [] if is_likely.all() and (hits.sum(axis=-1) == run.replicas).all() else ["counts"]
-    squares = floats(law.weighted_second_moment).diagonal(axis1=1, axis2=2)
-    for name, values, mean, mean_square in [
-        ("resamplings", run.resamplings, law.mean_resamplings, law.mean_square_resamplings),
-        ("selections", run.selections, law.mean_selections, law.mean_square_selections),
-        ("weighted mean", np.exp(run.log_weight)[..., None] * counts, law.weighted_mean, squares),
-    ]:
-        found += [name] * (not has_mean(values, floats(mean), floats(mean_square) - floats(mean) ** 2))
-    return found
+def mismatches(run, laws):
+    """What the conformance kit's judge finds in a run, given `replica_laws` at its times."""
+    weights = (1 - 1 / run.n_min) ** run.resamplings * (1 + 1 / run.n_max) ** run.selections
+    assert np.allclose(np.exp(run.log_weight), weights, rtol=1e-12, atol=0)
+    counts = np.rint(np.stack(list(run.observables.values()), axis=-1) * run.sizes[..., None]).astype(int)
+    totals = [{name: getattr(run, name)[:, time] for name in TOTALS} for time in range(len(laws))]
+    return [one for time, law in enumerate(laws) for one in departures(law, counts[:, time], totals[time], FALSE_ALARM)]
 
 
 def has_mean(values, mean, variance):

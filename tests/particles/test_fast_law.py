@@ -7,7 +7,17 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from tests.particles.exact_laws import TIMES, exact_law, floats, has_mean, mismatches, on_chain, on_process, systems
+from tests.particles.exact_laws import (
+    TIMES,
+    exact_law,
+    floats,
+    has_mean,
+    joint_laws,
+    mismatches,
+    on_chain,
+    on_process,
+    systems,
+)
 from yaglom import Chain, JumpProcess, fast, oracle
 from yaglom.fast.jumping import chains, tables
 from yaglom.fast.jumping.shared import death_or_birth
@@ -22,19 +32,19 @@ PADDING = 40_000
 @settings(max_examples=40)
 @given(systems())
 def test_generated_systems_have_the_exact_law(system):
-    law = exact_law(system)
+    law = joint_laws(system)
     assert mismatches(on_chain(system), law) == []
     assert mismatches(on_process(system), law) == []
 
 
 @pytest.mark.parametrize("system", [STEADY, UNEVEN])
 def test_the_law_is_the_same_where_memory_is_fetched_ahead(system):
-    assert mismatches(on_chain(system, PADDING), exact_law(system)) == []
+    assert mismatches(on_chain(system, PADDING), joint_laws(system)) == []
 
 
 def test_rates_that_differ_by_a_million():
     system = ([[0, 2, 0], [5e5, 0, 5e5], [1, 0, 0]], [0.5, 1e6, 0], [0, 2.5e5, 1], [1, 1, 0], 2, 3)
-    law = exact_law(system)
+    law = joint_laws(system)
     assert mismatches(on_chain(system), law) == []
     assert mismatches(on_process(system), law) == []
 
@@ -64,14 +74,14 @@ def shielding_the_newborn(is_death, particles, place, size, n_min, n_max, stream
 
 @pytest.mark.parametrize(
     ("bug", "symptom"),
-    [(ignoring_idle_events, "weighted mean"), (copying_itself, "counts"), (shielding_the_newborn, "counts")],
+    [(ignoring_idle_events, "mean number of"), (copying_itself, "with counts"), (shielding_the_newborn, "with counts")],
 )
 def test_a_bug_planted_in_the_loop_is_caught(bug, symptom, monkeypatch):
-    law, loop = exact_law(BAND), chains._simulate.py_func
+    law, loop = joint_laws(BAND), chains._simulate.py_func
     assert mismatches(on_chain(BAND, replicas=400_000), law) == []
     planted = types.FunctionType(loop.__code__, loop.__globals__ | {"death_or_birth": bug})
     monkeypatch.setattr(chains, "_simulate", numba.njit(planted, error_model="numpy", _nrt=False))
-    assert symptom in mismatches(on_chain(BAND, replicas=400_000), law)
+    assert any(symptom in found for found in mismatches(on_chain(BAND, replicas=400_000), law))
 
 
 @pytest.mark.parametrize("system", [STEADY, BAND, UNEVEN])
@@ -140,4 +150,4 @@ def test_reactions_give_the_law_of_their_chain():
     system = ([[0, 3, 0], [1.5, 0, 3], [0, 4, 0]], [1 / 3, 0, 0], [0, 0, 0], [2, 0, 0], 2, 2)
     observables = {str(b): f"abs(B - {b}) < 0.5" for b in (1, 2, 3)}
     run = fast.particles(process, {"A": 2, "B": 1}, 2, 2, TIMES, replicas=40_000, seed=1, observables=observables)
-    assert mismatches(run, exact_law(system)) == []
+    assert mismatches(run, joint_laws(system)) == []
