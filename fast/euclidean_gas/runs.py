@@ -73,7 +73,7 @@ class _Job:
 
     def origin(self) -> tuple[Any, Key]:
         """The starts and the key, writable even if they came from another process."""
-        return tuple(np.require(start, requirements="CW") for start in self.starts), self.key.copy()
+        return tuple(np.require(start, requirements=["C", "W"]) for start in self.starts), self.key.copy()
 
     def raise_on(self, fault: int, swarm: Swarm, replica: int, step: int) -> None:
         if fault > STOPPED:

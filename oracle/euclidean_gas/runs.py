@@ -108,7 +108,7 @@ def _replica(request: GasRequest, number: int) -> GasRecords:
             if (U := gas.potential(x[alive])).min() < record[BEST]:
                 series[step:, BEST], rows.best_x[0] = U.min(), x[alive][U.argmin()]
             if step < request.steps:
-                taken = gas_step(gas, x, v, Draws.sample(*x.shape, rng))
+                taken = gas_step(gas, x, v, Draws.sample(request.N, request.d, rng))
                 assert taken.cloning is not None
                 x, v, record[CLONING] = taken.x, taken.v, taken.cloning.will_clone[alive].mean()
         except InputError as error:

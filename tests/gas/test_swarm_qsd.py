@@ -75,6 +75,11 @@ def test_a_swarm_that_never_settles_gets_no_estimate(monkeypatch):
     assert "Not to be relied on: V_x" in repr(swarm_qsd(wandering, steps=400, swarms=4, seed=1))
 
 
+def test_populations_that_stay_in_separate_wells_are_doubted():
+    gas = Gas(N=6, d=1, U="rastrigin", D=(-5.12, 5.12), sigma_x=0.02, eps_c=2)
+    assert "separate wells" in swarm_qsd(gas, steps=800, swarms=2, seed=1).doubts[0]
+
+
 def test_a_slow_swarm_is_given_more_steps():
     assert swarm_qsd(Gas(N=6, d=1), swarms=4, seed=1).steps > 400
 

@@ -52,7 +52,8 @@ def _from_object(decoded: Any) -> GasFile:
         gas = Gas(**given)
     else:
         start = read_mapping(fields["start"], "start", ("x", "v"))
-        if "x" not in start or (x := read_floats(start["x"], "start.x")).ndim != 2 or len(x) < 2:
+        x = read_floats(start.get("x", []), "start.x")
+        if x.ndim != 2 or len(x) < 2:
             raise InputError("start.x must be a list of at least 2 walkers, each a list of its coordinates")
         gas = Gas(**{"N": len(x), "d": x.shape[1]} | given)
         if x.shape != (gas.N, gas.d):

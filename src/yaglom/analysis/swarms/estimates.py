@@ -12,7 +12,7 @@ from scipy import special
 
 from yaglom.analysis.particles.estimates import Estimate, quantile
 from yaglom.models.entries import Floats, Indices
-from yaglom.models.gas_requests import BEST, SERIES
+from yaglom.models.gas_requests import BEST, MOMENTS, SERIES
 
 QUANTITIES = (*SERIES[:BEST], "hazard")
 # The chance that a settled quantity is taken for a drifting one.
@@ -21,10 +21,11 @@ _LEAST_EFFECTIVE_SHARE = 0.5
 
 
 class Findings(NamedTuple):
-    """`drifting` names the quantities that were still changing. `lag` is at most an eighth of the steps."""
+    """`drifting` names the quantities that were still changing, and `stuck` those on which the populations differ."""
 
     intervals: dict[str, Estimate]
     drifting: tuple[str, ...]
+    stuck: tuple[str, ...]
     lag: int
     deaths: int
 
@@ -68,6 +69,15 @@ def _drifting(second_quarter: Floats, second_half: Floats) -> tuple[str, ...]:
     return tuple(name for name, moved in zip(QUANTITIES, has_moved, strict=True) if moved)
 
 
+def _stuck(second_half: Floats) -> tuple[str, ...]:
+    """By an F test of the spread between populations against each one's own change. Separate wells show here."""
+    replicas = len(second_half)
+    early, late = (part[..., : len(MOMENTS)].mean(axis=1) for part in np.array_split(second_half, 2, axis=1))
+    noise = special.fdtri(replicas - 1, replicas, 1 - _FALSE_DRIFT) * ((late - early) ** 2).mean(axis=0)
+    differs = (late + early).var(axis=0, ddof=1) > noise + (1e-12 * late.mean(axis=0)) ** 2
+    return tuple(name for name, is_stuck in zip(MOMENTS, differs, strict=True) if is_stuck)
+
+
 def _hazard(found: Estimate, deaths: int, exposure: int, confidence: float) -> Estimate:
     """A few deaths are too skewed for a t interval, so it is widened to hold Poisson's."""
     if not deaths or not found.value:
@@ -93,4 +103,4 @@ def estimate(series: Floats, deaths: Indices, swarms: int, confidence: float) ->
     }
     seen = int(deaths[:, first:].sum())
     intervals["hazard"] = _hazard(intervals["hazard"], seen, swarms * replicas * (steps - first), confidence)
-    return Findings(intervals, _drifting(values[:, : first - steps // 4], kept), lag, seen)
+    return Findings(intervals, _drifting(values[:, : first - steps // 4], kept), _stuck(kept), lag, seen)

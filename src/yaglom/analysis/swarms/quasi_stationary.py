@@ -121,7 +121,7 @@ def swarm_qsd(
     """Estimate the swarm's moments given long survival, and its mean lifetime from there, beside the chapter's bounds.
 
     Each of the `replicas` is a population of `swarms` swarms, in which one that dies becomes a copy of another.
-    Unless they are given, `steps` grows until no mean drifts, and `swarms` until the population's bias can be removed;
+    Unless they are given, `steps` grows until the means settle, and `swarms` until their bias can be removed;
     if that fails, `AccuracyError` is raised. `drifts`, such as {"W_b": (r, b)} for QV <= rV + b, and `failures`, the
     survival proposition's (m, p, a), are assumptions to draw bounds from. The rest is as for `fast.gas`.
     """
@@ -146,7 +146,7 @@ def swarm_qsd(
             raise KeyboardInterrupt
         if not np.isfinite(outcome.rows.series[:, request.steps // 4 :, W_B]).all():
             raise AccuracyError("the barrier is infinite at a living walker late in the run, so W_b has no finite mean")
-        found = estimate(*outcome.rows, size, confidence)
+        found = estimate(outcome.rows.series, outcome.rows.deaths, size, confidence)
         doubts = _doubts(found, request.steps, size)
         if swarms is None and "swarms" in doubts:
             size *= 4
@@ -181,4 +181,7 @@ def _doubts(found: Findings, steps: int, swarms: int) -> dict[str, str]:
         doubts["swarms"] = f"swarms die too fast for the bias of a population of {swarms:,} to be removed"
     if found.drifting:
         doubts["steps"] = f"{', '.join(found.drifting)} still drifted after {steps:,} steps"
+    elif found.stuck:
+        names = ", ".join(found.stuck)
+        doubts["steps"] = f"the populations still differed in {names} after {steps:,} steps, as if in separate wells"
     return doubts

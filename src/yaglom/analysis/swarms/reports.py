@@ -1,11 +1,11 @@
 """A run of the gas as JSON, as a table, as a trace and as a picture."""
 
 from collections.abc import Iterator
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from yaglom import __version__
 from yaglom.formats.recorder import Recorder
 from yaglom.formats.trace_json import MAX_TRACE_BYTES
 from yaglom.models.errors import InputError
@@ -66,7 +66,7 @@ def record_gas(gas: Gas, x: Any = None, v: Any = None, steps: int = 100, *, seed
     refuse_long_trace(request.steps, request.N, request.d)
     if len(request.x) and np.count_nonzero(gas.contains(request.x)) < 2:
         raise InputError("fewer than two walkers start in the box, so there is no step to record")
-    recorder = Recorder(gas, {"implementation": f"yaglom {__version__}, fast.gas", "seed": str(request.seed)})
+    recorder = Recorder(gas, {"implementation": f"yaglom {version('yaglom')}, fast.gas", "seed": str(request.seed)})
     for taken in replay(request):
         recorder.add_step(*taken)
     return recorder
