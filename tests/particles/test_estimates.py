@@ -89,7 +89,7 @@ def test_the_same_check_fails_with_the_population_bias_left_in(name, monkeypatch
 def test_the_time_step_bias_is_found_and_must_be_taken_off(monkeypatch):
     """dX = −X dt + dW has variance 1/2, and Euler's steps have 1/(2 − dt)."""
     spring = Diffusion(Box((-math.inf, math.inf)), "-x")
-    options = {"n_min": 400, "until": 150, "dt": 0.05, "observables": "x^2", "confidence": 0.999}
+    options = {"n_min": 400, "replicas": 80, "until": 30, "dt": 0.05, "observables": "x^2", "confidence": 0.999}
     variance = surely(spring, **options).observables["x^2"]
     assert 0.5 in variance
     assert variance.bias["time_step"] == pytest.approx(1 / 1.95 - 0.5, abs=variance.statistical)
