@@ -94,6 +94,7 @@ def stationary() -> list[Case]:
     moves += [(i, i - 1, "1/2" if i < 21 else "1/16") for i in range(1, 42)]
     wells = Chain.from_transitions("discrete", 42, moves, kill=0)
     queue = birth_death(120, 1, [0] + [100] * 119)
+    blocks = _rates([[0, 1, 0, 0], [2, 0, "1e-20", 0], [0, 0, 0, 1], ["3e-20", 0, 4, 0]])
     sticky = _steps([[0, "1e-20"], ["3e-20", 0]], kill=0)
     return [
         _ordinary("two-states", "reading columns for rows", _steps([["7/8", "1/8"], ["1/2", "1/2"]])),
@@ -107,6 +108,7 @@ def stationary() -> list[Case]:
         _ordinary(
             "transient-last", "pinning the last state, which has no mass", _rates([[0, 1, 0], [3, 0, 0], [0, 1, 0]])
         ),
+        _extreme("two-blocks", "a diagonal that has lost the rare moves between two blocks", blocks),
         _extreme("sticky", "forming P − I from a diagonal that has rounded to 1", sticky),
         _extreme("metastable", "two wells that an eigensolver cannot weigh against each other", wells),
         _extreme("long-tail", "absolute accuracy in place of relative: the last entry is 1e-238", queue),

@@ -138,6 +138,12 @@ def _cases() -> list[Case]:
             "a donor by softmax for the dead, or a lost velocity",
             _line([-1, 3, 1.5], [0.5, -0.75, 0.25], 0.375),
         ),
+        (
+            "overlap-downward",
+            "copying the new position of a walker with a lower index",
+            _line([0.25, 1, 1.5], [0.5, 1, 0], [0.5, 0.125, 0.875], 0.0625, beta_fit=0.0),
+        ),
+        ("dead-neighbour", "a dead companion", _line([2.125, 1.875, 0.25], [0.5, 0, -0.25], 0.25, beta_fit=0.0)),
         ("lone-survivor", "going on with one walker alive", _line([0.5, 3, -4], [0.5, 0.25, 0])),
         ("face", "an open box", _line([-2, 2, 0.5], [0.75, -0.75, 0], 0.375)),
         ("death", "clipping or reflecting at a face", _line([-1.9375, 1.9375], [0.5, 1], **still)),
