@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs bench clean
+.PHONY: demo test lint docs check-site bench clean
 
 demo: $(VENV)/.has-core
 	$(BIN)/python examples/sis_epidemic.py $(VENV)/sis-1000.json
@@ -19,6 +19,9 @@ lint: $(VENV)/.has-test
 
 docs: $(VENV)/.has-docs
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/sphinx-build -q -W --keep-going -b html docs docs/_build/html
+
+check-site: docs $(VENV)/.has-browser
+	$(BIN)/python docs/check_site.py docs/_build/html
 
 # particles 0.4 asks for numpy<2, but the parts that are timed run on numpy 2. It also ships a
 # top-level `tests`, so it gets a folder of its own.

@@ -46,4 +46,4 @@ class _Commands(click.Group):
 )
 @click.version_option(package_name="yaglom", prog_name="yaglom")
 def main() -> None:
-    """Certified quasi-stationary distributions and extinction times of Markov chains that can die."""
+    """Certified quasi-stationary distributions and extinction times of Markov processes that can die."""
