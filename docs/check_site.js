@@ -30,7 +30,7 @@
 
   for (const image of all("img")) {
     if (!image.naturalWidth) faults.push(`broken image ${image.src}`);
-    else if (image.width < LEAST_PLOT_SCALE * image.naturalWidth) faults.push(`a plot shrunk to ${image.width} px`);
+    else if (image.getBoundingClientRect().width < LEAST_PLOT_SCALE * image.naturalWidth) faults.push(`a plot shrunk to ${image.width} px`);
   }
   for (const node of all(".cell_output"))
     if (innerWidth > 1000 && node.offsetHeight > MOST_OUTPUT_HEIGHT) faults.push(`a wall of output ${brief(node)}`);
