@@ -1,0 +1,62 @@
+"""Short ways to run a statement on an instance. Each asserts what it prints, so a wrong example fails the build."""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from yaglom import fast, oracle
+from yaglom.models.numbers import Interval
+from yaglom.models.verdicts import CheckResult, Comparison, approximate, spell
+from yaglom.oracle.balls import precision
+from yaglom.oracle.checks.registry import find
+
+
+def holds(label: str, /, *claims: str, **arguments: Any) -> CheckResult:
+    """Assert the verdict `holds`. Print the conclusions that are named, or else all of them and the constants."""
+    result = oracle.check(label, **arguments)
+    assert result.verdict == "holds", result
+    for name in claims or result.conclusions:
+        claim = result.conclusions[name]
+        print("true:", name if claim.relation in ("", "=") else _with_sides(name, claim))
+    if result.values and not claims:
+        constants = [f"{name} = {spell(value)}" for name, value in result.values.items()]
+        print(*constants, sep=",  " if len("".join(constants)) < 70 else "\n")
+    return result
+
+
+def attained(result: CheckResult, *claims: str) -> bool:
+    """Whether the conclusions that are named, or else all of them, have no slack."""
+    return all(result.conclusions[name].slack == 0 for name in claims or result.conclusions)
+
+
+def breaks(label: str, /, **arguments: Any) -> tuple[str, str]:
+    """Assert that one hypothesis fails, and with it a conclusion. Return the sides of the first that does."""
+    result, entry = oracle.check(label, **arguments), find(label)
+    assert result.verdict == "not_applicable", result
+    [hypothesis] = result.failed
+    with precision(512):
+        conclusions = entry.build(**entry.door.read((), arguments)[0]).conclusions()
+    name, claim = next((name, claim) for name, claim in conclusions.items() if claim.holds is False)
+    print(f"without: {hypothesis}\nFALSE: {_with_sides(name, claim)}")
+    return spell(claim.left), spell(claim.right)
+
+
+def agree(compute: Callable[[ModuleType], Any]) -> None:
+    """Run one computation on the oracle and on the fast path, and assert that they share nine digits."""
+    exact, rounded = (number(compute(side)) for side in (oracle, fast))
+    np.testing.assert_allclose(rounded, exact, rtol=1e-9)
+    for name, value in (("oracle:", exact), ("fast:  ", rounded)):
+        print(name, *(f"{entry:.10g}" for entry in np.ravel(value)))
+
+
+def number(value: Any) -> Any:
+    """An exact or enclosed value as a float, or several as an array of floats."""
+    if isinstance(value, Interval):
+        return float(approximate(value))
+    return np.array([number(entry) for entry in value]) if np.iterable(value) else float(value)
+
+
+def _with_sides(name: str, claim: Comparison) -> str:
+    return f"{name}   ({spell(claim.left)} {claim.relation} {spell(claim.right)})"
