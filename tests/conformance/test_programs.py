@@ -126,6 +126,16 @@ def test_a_program_is_started_again_after_a_crash():
     assert (len(section.failures), section.declined, section.not_run) == (1, 8, 0)
 
 
+def test_a_program_may_decline_before_it_has_read_the_whole_request():
+    code = """
+while start := sys.stdin.buffer.read(20):
+    print('{"id": %d, "unsupported": true}' % int(start[6:].partition(b",")[0]), flush=True)
+    time.sleep(0.01)
+    assert sys.stdin.buffer.readline().count(b'"input"') <= 1
+"""
+    assert conform(program(code), only=["qsd", "absorption"]).unsupported == ["qsd", "absorption"]
+
+
 def test_its_words_stay_text():
     nasty = "'\\x1b[2J\\x00<b>]]>&\\ufffe'"
     report = one_case(f"os.write(2, {nasty}.encode() + b'\\xff'); output({nasty} + '\\ud800', {{{nasty}: 1}})", "\x1b")

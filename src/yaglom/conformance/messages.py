@@ -43,7 +43,8 @@ def _plain(value: Any) -> Any:
         raise InputError(f"{rational} has no finite decimal form, so a request cannot hold it")
     context = Context(prec=numerator.bit_length() + denominator.bit_length())
     decimal = context.divide(numerator, denominator).normalize(context)
-    return Decimal(f"{numerator}.0") if denominator == 1 and abs(numerator) < 10**16 else decimal
+    is_written_whole = denominator == 1 and (abs(numerator) < 10**16 or numerator % 10)
+    return Decimal(f"{numerator}.0") if is_written_whole else decimal
 
 
 def reals(**values: Any) -> dict[str, Any]:

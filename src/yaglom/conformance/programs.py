@@ -42,7 +42,7 @@ class Program:
         self._process: Any = None
         self._id = 0
         self._asked: set[str] = set()
-        self._unread, self._log = bytearray(), b""
+        self._unsent, self._unread, self._log = bytearray(), bytearray(), b""
 
     def __enter__(self) -> Self:
         return self
@@ -89,7 +89,9 @@ class Program:
 
     def _exchange(self, request: bytes, seconds: float) -> bytes:
         """The next line that is not blank. All three pipes are served at once, so that none of them can block."""
-        process, deadline, unsent = self._process, time.monotonic() + seconds, memoryview(request)
+        process, deadline, unsent = self._process, time.monotonic() + seconds, self._unsent
+        # Some of the last request may be left, since a program can decline one before it has read it all.
+        unsent += request
         has_line = b"\n" in self._unread
         with selectors.DefaultSelector() as selector:
             selector.register(process.stdin, selectors.EVENT_WRITE)
@@ -103,9 +105,9 @@ class Program:
                 ready = [key.fileobj for key, _ in selector.select(_POLL_SECONDS)]
                 if process.stdin in ready:
                     try:
-                        unsent = unsent[process.stdin.write(unsent[:_CHUNK]) or 0 :]
+                        del unsent[: process.stdin.write(unsent[:_CHUNK]) or 0]
                     except BrokenPipeError:
-                        unsent = unsent[:0]
+                        unsent.clear()
                     if not unsent:
                         selector.unregister(process.stdin)
                 if process.stderr in ready and not self._read_log():
@@ -188,4 +190,4 @@ class Program:
         self._read_log()
         for stream in (process.stdin, process.stdout, process.stderr):
             stream.close()
-        self._process, self._asked, self._unread = None, set(), bytearray()
+        self._process, self._asked, self._unsent, self._unread = None, set(), bytearray(), bytearray()

@@ -138,7 +138,12 @@ class Conformance:
         if not self.tested:
             return "FAILED: nothing was tested, because every case was declined as unsupported"
         if self.passed:
-            return f"PASSED: {counted(self.tested, 'case')} with seed {self.seed}. This is evidence, not a proof."
+            unsupported = self.unsupported
+            declined = sum(part.declined for part in self.sections if part.operation.name not in unsupported)
+            cases = f"{counted(self.tested, 'case')} with seed {self.seed}" + f", and {declined} declined" * bool(
+                declined
+            )
+            return f"PASSED: {cases}. This is evidence, not a proof."
         extreme = sum(failure.extreme for failure in self.failures)
         kinds = f"{len(self.failures) - extreme} ordinary and {extreme} extreme"
         ending = f"; stopped early, because {self.stopped}" * bool(self.stopped)

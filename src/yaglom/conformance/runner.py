@@ -1,5 +1,6 @@
 """Putting the fixed and the generated cases to an implementation."""
 
+import math
 import os
 import random
 import tempfile
@@ -24,7 +25,8 @@ from yaglom.models.errors import InputError
 from yaglom.models.rationals import brief
 
 DEFAULT_EXAMPLES = 25
-_SHRINK_SECONDS = 5
+_EXAMPLES_IN_A_RESTART = 60
+_LEAST_SHRINK_SECONDS, _MOST_SHRINK_SECONDS, _SHRINK_SECONDS_IN_A_RUN = 1, 5, 30
 # Each of these costs a restart or a whole time limit, so a program that keeps at it is given up on.
 _MOST_FATAL_FAULTS_IN_A_SECTION = 3
 _MOST_FATAL_FAULTS_IN_A_ROW = 6
@@ -95,6 +97,7 @@ class _Run:
     def __init__(self, subject: Subject, seed: int, examples: int) -> None:
         self.subject, self.seed, self.examples = subject, seed, examples
         self.stopped = ""
+        self._shrink_seconds_left: float = _SHRINK_SECONDS_IN_A_RUN
         self._has_replied, self._fatal_in_a_row, self._timeouts = False, 0, 0
 
     def test(self, section: Section, cases: Sequence[Case]) -> None:
@@ -155,35 +158,45 @@ class _Run:
         return operation.follow_up(decode_json(text), output, ask) if operation.follow_up else None
 
     def _search(self, section: Section) -> None:
-        """Generate inputs until one fails, and shrink it for a limited time."""
+        """Generate inputs until one fails, and look for smaller ones for a limited time."""
         if (strategy := section.operation.generated(section.extreme)) is None:
             return
         # Each input is asked once, so that a program with unsteady answers does not upset the shrinker.
         seen: dict[str, Failure | None] = {}
-        deadline = None
+        allowance = min(_MOST_SHRINK_SECONDS, max(_LEAST_SHRINK_SECONDS, self._shrink_seconds_left))
+        found_at = longest = math.inf
 
         def fails(given: Input) -> bool:
-            nonlocal deadline
-            if (text := encode(given)) not in seen:
-                if self.stopped or section.timed_out or (deadline and time.monotonic() > deadline):
-                    raise _StopSearch
-                seen[text] = self._ask(section, text, None, counts=deadline is None)
-                if seen[text] and deadline is None:
-                    deadline = time.monotonic() + _SHRINK_SECONDS
+            nonlocal found_at
+            if self.stopped or section.timed_out or time.monotonic() > found_at + allowance:
+                raise _StopSearch
+            if len(text := encode(given)) > longest:
+                return False
+            if text not in seen:
+                seen[text] = self._ask(section, text, None, counts=found_at == math.inf)
+                found_at = min(found_at, time.monotonic()) if seen[text] else found_at
             return seen[text] is not None
 
-        settings = hypothesis.settings(
-            max_examples=self.examples,
-            database=None,
-            deadline=None,
-            derandomize=False,
-            phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
-            verbosity=hypothesis.Verbosity.quiet,
-        )
+        generator, examples = random.Random(self.seed), self.examples
         with _scratch_home(), suppress(NoSuchExample, Unsatisfiable, _StopSearch):
-            hypothesis.find(strategy, fails, settings=settings, random=random.Random(self.seed))
+            while True:
+                found = hypothesis.find(strategy, fails, settings=_settings(examples), random=generator)
+                # The shrinker cannot drop a state and change a rate at once, so start afresh among shorter inputs.
+                longest, examples = 0.95 * len(encode(found)), _EXAMPLES_IN_A_RESTART
         if failures := [failure for failure in seen.values() if failure]:
+            self._shrink_seconds_left -= time.monotonic() - found_at
             section.failures.append(min(failures, key=lambda failure: len(failure.text)))
+
+
+def _settings(examples: int) -> hypothesis.settings:
+    return hypothesis.settings(
+        max_examples=examples,
+        database=None,
+        deadline=None,
+        derandomize=False,
+        phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
+        verbosity=hypothesis.Verbosity.quiet,
+    )
 
 
 @contextmanager

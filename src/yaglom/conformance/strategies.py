@@ -147,7 +147,7 @@ def simple_chains(
             row[-1 if killing else (i + 1) % size] = rate(True, (40,) if killing else (0,))
         if time == "discrete":
             moves = [j for j in range(size) if row[j]]
-            row = _completed([value / 2 for value in row], moves[0] if moves and draw(st.booleans()) else i)
+            row = _completed([value / 2 for value in row], moves[0] if len(moves) > 0 and draw(st.booleans()) else i)
         rows.append(row)
     matrix, kill = [row[:-1] for row in rows], [row[-1] for row in rows]
     if time == "discrete":

@@ -65,7 +65,7 @@ def _intervals(given: Input, step: GasStep) -> Iterator[tuple[str, int, float, f
         return
     gas, x, v = Gas(**given["gas"]), given["x"], given["v"]
     living = np.flatnonzero(gas.contains(x))
-    for i in living:
+    for i in map(int, living):
         others = living[living != i]
         for name, eps, chosen in zip(Draws._fields, (gas.eps_d, gas.eps_c), step.cloning.companions, strict=False):
             sums = np.append(0, np.cumsum(softmax_weights(squared_distance(gas, x, v, i, others), eps)))
@@ -122,7 +122,7 @@ def _line(x: Any, v: Any, u_clone: Any = 0.5, u_gate: Any = 0.5, zeta: float = 1
 
 @cache
 def _cases() -> list[Case]:
-    still = {"U": "flat", "T": 0.0}
+    still: Input = {"U": "flat", "T": 0.0}
     chained = _line([1.5, 1, 0.25], [0, 1, 0.5], [0.125, 0.875, 0.5], 0.0625, beta_fit=0.0, alpha_rest=0.0)
     far = 2.0**30
     ordinary = [
