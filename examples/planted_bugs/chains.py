@@ -95,7 +95,7 @@ def slowest_mode(bug, columns, members):
         ratios = [x[state] / y[state] for state in members]
         total, low, high = sum(y.values()), min(ratios), max(ratios)
         x = {state: mass / total for state, mass in y.items()}
-        if high - low < min(abs(shift + low) / 10**12 + Decimal("1e-410"), low + 1):
+        if high - low < min(abs(shift + low) / 10**35 + Decimal("1e-410"), low + 1):
             break
         shift += low * (1 - Decimal("1e-6"))
     return round(shift + low, 400) if abs(shift + low) < Decimal("1e-390") else shift + low, x

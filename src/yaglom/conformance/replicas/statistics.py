@@ -14,9 +14,8 @@ from scipy.special import rel_entr
 from yaglom.conformance.replicas.laws import TOTALS, ReplicaLaw
 from yaglom.models.entries import Floats, Indices
 
-# Multiples of the tilt that would be best for a normal law. Any tilt gives a valid bound.
-_TILTS = np.geomspace(2.0**-12, 4, 57)
-_STEEPEST = 64
+# Where the best tilt is sought, as the logarithm of its product with the range of values. Any tilt gives a valid bound.
+_LOG_TILTS = (-12, 8)
 # Above the rounding of a sum of probabilities. Adding it to one can only make an outcome less surprising.
 _ROUNDING = 1e-13
 
@@ -99,15 +98,17 @@ def means(law: ReplicaLaw) -> Iterator[tuple[str, str, Any]]:
 
 def rate_function(values: Any, chances: Floats, mean: float) -> float:
     """A lower bound on I(mean) for a statistic that takes these values with these chances."""
+    from scipy.optimize import minimize_scalar
+
     values, chances = np.broadcast_to(values, chances.shape)[chances > 0], chances[chances > 0]
     if np.ptp(values) == 0:
         return 0.0
-    expected = values @ chances
-    variance, steepest = max(np.square(values - expected) @ chances, _ROUNDING), _STEEPEST / np.ptp(values)
-    tilts = _TILTS * np.clip((mean - expected) / variance, -steepest, steepest)
-    exponents = np.outer(tilts, values - mean)
-    largest = exponents.max(axis=1)
-    return -float((largest + np.log(np.exp(exponents - largest[:, None]) @ chances) + _ROUNDING).min())
+    excess = (values - mean) * np.sign(mean - values @ chances) / np.ptp(values)
+
+    def log_bound(log_tilt: float) -> float:
+        return np.logaddexp.reduce(math.exp(log_tilt) * excess + np.log(chances))
+
+    return -minimize_scalar(log_bound, bounds=_LOG_TILTS, options={"xatol": 1e-3}).fun - _ROUNDING
 
 
 def _share(name: str, hits: int, trials: int, chance: float) -> Statistic:
