@@ -1,6 +1,7 @@
 """Mean absorption times and absorption probabilities, from solves that never subtract."""
 
 from collections.abc import Hashable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from yaglom.fast.blocks import Block
 from yaglom.fast.quasi_stationary import spread
 from yaglom.fast.residuals import exact_image
 from yaglom.fast.resolvents import Resolvent, Shifted
+from yaglom.fast.sparse_solves import IterativeInverse
 from yaglom.fast.wide import Wide, rounded, scalars
 from yaglom.models.chain import Chain
 from yaglom.models.continuous import questions
@@ -29,15 +31,28 @@ def absorption(chain: Chain, start: Any = None) -> Absorption:
     return endings.result(numbers, FAST_DIGITS)
 
 
-def _solved(resolvent: Resolvent, source: Wide, left: bool, support: Mask | None = None) -> Wide:
-    """Rounding compounds along a very long path, so there the error is solved for in turn, where its noise allows."""
-    x, block = resolvent.solve(source, left, support), resolvent.block
-    if block.size < _LONG_PATH:
+class _Inverse:
+    """B⁻¹, by products while those are cheaper and their bound holds, and then by elimination."""
+
+    def __init__(self, block: Block, left: bool) -> None:
+        self.block, self.left, self.iterative = block, left, IterativeInverse.of(block, left)
+
+    @cached_property
+    def resolvent(self) -> Resolvent:
+        return Resolvent(Shifted(self.block, self.block.leak))
+
+    def solve(self, source: Wide, support: Mask | None = None) -> Wide:
+        if self.iterative and (found := self.iterative.solve(source, support)) is not None:
+            return found
+        self.iterative, resolvent, left = None, self.resolvent, self.left
+        x = resolvent.solve(source, left, support)
+        if self.block.size < _LONG_PATH:
+            return x
+        # Rounding compounds along a very long path, so there the error is solved for in turn, where its noise allows.
+        residual = source - exact_image(self.block, x, left, 0)
+        is_quiet = (x - resolvent.solve_roughly(abs(residual), left) * 1e-3).positive & x.positive
+        x[is_quiet] = (x + resolvent.solve_roughly(residual, left))[is_quiet]
         return x
-    residual = source - exact_image(block, x, left, 0)
-    is_quiet = (x - resolvent.solve_roughly(abs(residual), left) * 1e-3).positive & x.positive
-    x[is_quiet] = (x + resolvent.solve_roughly(residual, left))[is_quiet]
-    return x
 
 
 def _exits(block: Block, endings: Endings) -> Iterator[tuple[Indices, Indices, Wide]]:
@@ -56,7 +71,7 @@ def _from_start(endings: Endings, start: Start) -> dict[Hashable, Numbers]:
     reached = np.flatnonzero(endings.chain.classes.reached_from(start.support) & ~ended)
     if len(reached):
         block = Block(endings.chain, reached)
-        occupation = _solved(Resolvent(Shifted(block, block.leak)), law[reached], left=True)
+        occupation = _Inverse(block, left=True).solve(law[reached])
         time = occupation.sum()
         for places, numbers, rates in _exits(block, endings):
             chances += (occupation[places] * rates).sums_by(numbers, count)
@@ -71,20 +86,21 @@ def _from_each_state(endings: Endings) -> dict[Hashable, Numbers]:
     chances = {key: Wide.of((endings.of == number).astype(float)) for number, key in enumerate(endings.keys)}
     if len(transient):
         block = Block(chain, transient)
-        resolvent = Resolvent(Shifted(block, block.leak))
-        times[transient] = _solved(resolvent, Wide.full(block.size, 1), left=False)
+        inverse = _Inverse(block, left=False)
+        times[transient] = inverse.solve(Wide.full(block.size, 1))
         places, numbers, rates = zip(*((p, n, r.data) for p, n, r in _exits(block, endings)), strict=True)
         all_places, all_numbers, all_rates = (
             np.concatenate(places),
             np.concatenate(numbers),
             Wide(np.concatenate(rates)),
         )
-        possible = np.unique(all_numbers).tolist()
+        possible = np.flatnonzero(np.bincount(all_numbers)).tolist()
         for number in possible:
-            chosen = all_numbers == number
-            inflow = all_rates[chosen].sums_by(all_places[chosen], block.size)
-            support = chain.classes.reaching(transient[inflow.positive])[transient]
-            solved = _solved(resolvent, inflow, False, support) if len(possible) > 1 else Wide.full(block.size, 1)
+            solved = Wide.full(block.size, 1)
+            if len(possible) > 1:
+                chosen = all_numbers == number
+                inflow = all_rates[chosen].sums_by(all_places[chosen], block.size)
+                solved = inverse.solve(inflow, chain.classes.reaching(transient[inflow.positive])[transient])
             chances[endings.keys[number]][transient] = solved
     mean_time = times[chain.live].rounded()
     mean_time.scaled.mantissa[endings.may_never_end[chain.live]] = np.inf

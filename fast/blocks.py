@@ -11,8 +11,9 @@ from scipy.sparse import csgraph
 
 from yaglom.fast.arithmetic import compiled
 from yaglom.fast.plans import Plan, dense_plan, sparse_plan
-from yaglom.fast.wide import Wide
+from yaglom.fast.wide import Packed, Wide
 from yaglom.models.chain import Chain
+from yaglom.models.classes import pattern
 from yaglom.models.entries import Floats, Indices, Jumps
 
 
@@ -22,6 +23,14 @@ class Edges(NamedTuple):
     sources: Indices
     targets: Indices
     rates: Wide
+
+
+class Rows(NamedTuple):
+    """The same jumps as a CSR matrix. Unsigned columns spare compiled code the check for negative ones."""
+
+    starts: Indices
+    columns: Indices
+    rates: Packed
 
 
 class Block:
@@ -36,9 +45,15 @@ class Block:
 
     def places(self, states: Indices) -> Indices:
         """Each state's place among the members, or −1."""
+        if self.size == len(self.chain):
+            return states.astype(np.int64, copy=False)
         first, last = self.members[0], self.members[-1]
         if last - first + 1 == self.size:
             return np.where((states >= first) & (states <= last), states - np.int64(first), -1)
+        if 20 * len(states) > len(self.chain):
+            places = np.full(len(self.chain), -1)
+            places[self.members] = np.arange(self.size)
+            return places[states]
         places = np.searchsorted(self.members, states).clip(max=self.size - 1)
         return np.where(self.members[places] == states, places, -1)
 
@@ -60,6 +75,14 @@ class Block:
     def edges(self) -> Edges:
         """The jumps inside a sparse block."""
         return self._sparse_parts[0]
+
+    def rows(self, left: bool) -> Rows:
+        """R, or its transpose for a product from the `left`."""
+        graph, rates = self.graph, self.edges.rates.data
+        if left:
+            graph = sparse.csr_array((rates, graph.indices, graph.indptr), shape=graph.shape).tocsc()
+            rates = graph.data
+        return Rows(graph.indptr.astype(np.int64, copy=False), graph.indices.astype(np.uint32), rates)
 
     @cached_property
     def leak(self) -> Wide:
@@ -96,23 +119,32 @@ class Block:
 
     @cached_property
     def plan(self) -> Plan:
-        return dense_plan(self.size) if self.is_dense else sparse_plan(self.size, *self.edges[:2])
+        return dense_plan(self.size) if self.is_dense else sparse_plan(self.size, *self.edges[:2], lambda: self.width)
 
     @cached_property
     def graph(self) -> sparse.csr_array:
         """The pattern of a sparse block."""
+        if self.size == len(self.chain):
+            return pattern(self.chain.entries.jumps.indptr, self.chain.entries.jumps.indices)
         starts = np.append(0, np.cumsum(np.bincount(self.edges.sources, minlength=self.size)))
-        return sparse.csr_array((np.ones(starts[-1]), self.edges.targets, starts), shape=(self.size, self.size))
+        return pattern(starts, self.edges.targets)
 
     @cached_property
     def tree(self) -> tuple[Indices, Indices]:
-        """A breadth-first search of a sparse block: the order of its visits, and each state's parent."""
-        order, parents = csgraph.breadth_first_order(self.graph, 0)
+        """A breadth-first search of a sparse block from its largest class: the order of visits, and the parents."""
+        classes = self.chain.classes
+        root = int(classes.sizes[classes.of[self.members]].argmax())
+        order, parents = csgraph.breadth_first_order(self.graph, root)
         return order.astype(np.int64), parents.astype(np.int64)
 
     @cached_property
     def levels(self) -> int:
         return int(_steps_to_root(self.tree[1], int(self.tree[0][-1])))
+
+    @property
+    def width(self) -> float:
+        """About how many states it takes to cut a sparse block in two."""
+        return len(self.tree[0]) / self.levels
 
     @property
     def depth(self) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from yaglom.fast.arithmetic import WIDE_ZERO
 from yaglom.fast.blocks import Block
-from yaglom.fast.late_times import settling
+from yaglom.fast.late_times import lasting_weight, mixing_bound
 from yaglom.fast.quasi_stationary import decay_rate, long_run, spread
 from yaglom.fast.spectrum import Spectrum
 from yaglom.fast.squaring import Power, euler_step, power_of_two_below
@@ -25,6 +25,7 @@ from yaglom.models.results import FAST_DIGITS, FAST_TOLERANCE, Evolution
 MAX_SQUARED_STATES = 3_000
 # Each step may lose half a unit in the last place, always in the same direction.
 MAX_STEPS = 1_000_000
+_MOST_SETTLING_STEPS = 20_000_000
 MAX_STEPPING_WORK = 1e11
 MAX_LOG = 1e280
 # Rounding a rate moves e^(−rate·t) by rate·t units in the last place, which this keeps under the tolerance.
@@ -93,17 +94,37 @@ class _Flow:
         self.block, self.start, self.stepper, self.spectrum = block, start, Stepper(block), Spectrum(block.chain)
 
     def at(self, vector: Wide, times: list[Rational]) -> list[_Moment]:
-        late = self._late(vector, times)
+        late = []
+        if self.stepper.rate * scalar(times[-1]) > 1e9 and self._class is not None:
+            late = self._late(vector, times, mixing_bound(self.spectrum, self._class))
         return self._by_stepping(vector, times[: len(times) - len(late)]) + late
 
-    def _late(self, vector: Wide, times: list[Rational]) -> list[_Moment]:
-        """The last of the times, where the eigenvectors alone give the answer."""
+    @cached_property
+    def _class(self) -> int | None:
+        """The block's number, if it is one class in continuous time, and has a QSD."""
         block, classes = self.block, self.block.chain.classes
         number = int(classes.of[block.members[0]])
-        is_far = self.stepper.rate * scalar(times[-1]) > 1e9
-        if block.chain.is_discrete or classes.sizes[number] < block.size or not is_far or self._limit is None:
+        is_plain = not block.chain.is_discrete and classes.sizes[number] == block.size > 1
+        return number if is_plain and self._limit is not None else None
+
+    def _settling_time(self, vector: Wide, now: Rational, last: Rational) -> Scalar:
+        """Steps too many to trust for ten digits can still show when the law has settled, or else this is infinite."""
+        stepper = self.stepper
+        most_steps = step_budget(stepper, _MOST_SETTLING_STEPS)
+        stride = MAX_STEPS // 8 * power_of_two_below(1 / stepper.rate)
+        while self._class is not None and (now := now + stride) <= last:
+            if (moved := stepper.advance(vector, scalar(stride), most_steps)) is None:
+                break
+            if self._has_settled(vector := moved):
+                return scalar(now)
+        return scalars.inf
+
+    def _late(self, vector: Wide, times: list[Rational], settled: Scalar) -> list[_Moment]:
+        """The times after the law has `settled`, where the eigenvectors alone give the answer."""
+        if settled > scalar(times[-1]) or self._class is None or self._limit is None:
             return []
-        settled, weight = settling(self.spectrum, number, vector[:-1]) or (scalars.inf, 0)
+        if (weight := lasting_weight(self.spectrum, self._class, vector[:-1])) is None:
+            return []
         found: list[_Moment] = []
         for time in map(scalar, reversed(times)):
             refuse_past_range(self._limit.rate * time)
@@ -115,7 +136,7 @@ class _Flow:
         return found[::-1]
 
     def _by_stepping(self, vector: Wide, times: list[Rational]) -> list[_Moment]:
-        stepper, now = self.stepper, ZERO
+        stepper, now, begin = self.stepper, ZERO, vector
         most_steps = step_budget(stepper)
         stride = 256 * power_of_two_below(1 / stepper.rate)
         found: list[_Moment] = []
@@ -124,14 +145,18 @@ class _Flow:
             if not remaining[0] or not vector[:-1].positive.any():
                 found.append(_split(vector))
                 continue
-            is_far = stepper.rate * scalar(remaining[-1]) * stepper.work > 1e7 or stepper.steps_taken > most_steps / 4
+            # Finding the QSD costs about as much as a few thousand steps.
+            is_far = stepper.rate * scalar(remaining[-1]) > max(3_000, 1e7 / stepper.work)
+            is_far = is_far or stepper.steps_taken > most_steps / 4
             if is_far and self._has_settled(vector):
                 return found + [self._decayed(vector, duration) for duration in remaining]
             duration = min(remaining[0], max(stride, now // (2 * stride) * stride))
             is_allowed = stepper.steps_taken + stepper.rate * scalar(duration) <= most_steps
             moved = stepper.advance(vector, scalar(duration), most_steps) if is_allowed else None
             if moved is None:
-                return found + self._by_squaring(vector, remaining)
+                late = self._late(begin, times[len(found) :], self._settling_time(vector, now, times[-1]))
+                early = remaining[: len(remaining) - len(late)]
+                return found + (self._by_squaring(vector, early) if early else []) + late
             vector, now = moved, now + duration
         return found
 
@@ -208,9 +233,9 @@ class _Flow:
         )
 
 
-def step_budget(stepper: Stepper) -> float:
+def step_budget(stepper: Stepper, trusted: int = MAX_STEPS) -> float:
     """The steps past which squaring is cheaper, or rounding errors could add up."""
-    most_steps, size = min(MAX_STEPS, MAX_STEPPING_WORK / stepper.work), stepper.block.size
+    most_steps, size = min(trusted, MAX_STEPPING_WORK / stepper.work), stepper.block.size
     return min(most_steps, max(500, 10 * size**3 / stepper.work)) if size <= MAX_SQUARED_STATES else most_steps
 
 

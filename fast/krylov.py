@@ -1,4 +1,4 @@
-"""The principal vector of a quickly mixing block from products alone, kept only if a bound shows that it sufficed.
+"""The principal vector of a quickly mixing dense block from products, kept only if a bound shows that it sufficed.
 
 Scale the nonnegative kernel K by a guess w, and its rows become those of a Markov chain P times factors 1 + ε. The
 guess is then off by at most Σ osc(Pᵏε) in every entry, and a Doeblin condition on P bounds the tail of that sum.
@@ -7,7 +7,6 @@ guess is then off by at most Σ osc(Pᵏε) in every entry, and a Doeblin condit
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg.blas import dgemv
 
 from yaglom.fast.arithmetic import ROUNDOFF
@@ -24,9 +23,7 @@ _REGENERATING_STATES = 32
 
 def suits(block: Block) -> bool:
     """Whether products may well beat elimination."""
-    if block.is_dense:
-        return block.size >= 150 and 2 * block.size >= len(block.chain)
-    return block.size > 2_000 and block.levels <= 40
+    return block.is_dense and block.size >= 150 and 2 * block.size >= len(block.chain)
 
 
 def principal_by_products(block: Block, left: bool) -> tuple[Wide, float] | None:
@@ -66,23 +63,17 @@ class _Kernel:
 
     def __init__(self, block: Block, left: bool) -> None:
         self.block, self.left = block, left
-        self.budget = 25 + block.size // 20 if block.is_dense else 600
+        self.budget = 25 + block.size // 20
         if block.chain.is_discrete:
             self.diagonal = block.stay.floats()
             self.scale = float((block.stay + block.inside).max())
         else:
             self.scale = float(block.outflow.max()) * 1.0625
             self.diagonal = (Wide.full(block.size, block.outflow.max() * 1.0625) - block.outflow).floats()
-        if not block.is_dense:
-            self.matrix = sparse.csr_array(
-                (block.edges.rates.floats(), block.graph.indices, block.graph.indptr), block.graph.shape
-            )
 
     def apply(self, vector: Floats) -> Floats:
         self.budget -= 1
         block = self.block
-        if not block.is_dense:
-            return (vector @ self.matrix if self.left else self.matrix @ vector) + self.diagonal * vector
         padded = np.zeros(len(block.chain))
         padded[block.members] = vector
         product = dgemv(1.0, block.chain.entries.jumps.T, padded, trans=not self.left)
@@ -104,9 +95,6 @@ class _Kernel:
     def _regeneration_chances(self, weights: Floats, value: float) -> Floats:
         """For a set of states near the mode, the mass that all their rows of P share. Elsewhere 0."""
         block, chances, mode = self.block, np.zeros(self.block.size), int(np.argmax(weights))
-        chances[mode] = 1
-        if not block.is_dense:
-            return chances
         jumps = block.chain.entries.jumps if self.left else block.chain.entries.jumps.T
         nearness = jumps[block.members[mode], block.members]
         nearness[mode] = np.inf

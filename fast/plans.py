@@ -1,11 +1,13 @@
 """The plan of a sparse elimination: an order of the states, and the tree of dense fronts that it gives."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from yaglom.fast.arithmetic import compiled
+from yaglom.fast.orders import fill_reducing_order
 from yaglom.models.entries import Indices
 from yaglom.models.errors import SizeError
 
@@ -40,8 +42,8 @@ def dense_plan(size: int) -> Plan:
     return Plan(np.arange(size), size * ends, none, 0 * ends, size * size * ends, none, none, none, none, none, size, 0)
 
 
-def sparse_plan(size: int, sources: Indices, targets: Indices) -> Plan:
-    order = _fill_reducing_order(size, sources, targets)
+def sparse_plan(size: int, sources: Indices, targets: Indices, width: Callable[[], float]) -> Plan:
+    order = fill_reducing_order(size, sources, targets, width)
     early, late = _ends(_inverse(order), sources, targets)
     by_late, late_starts = _bucket(late, size)
     parent, counts = _elimination_tree(early[by_late], late_starts, MAX_FACTOR_ENTRIES // 2)
@@ -85,33 +87,6 @@ def sparse_plan(size: int, sources: Indices, targets: Indices) -> Plan:
 def multiplications(plan: Plan) -> float:
     widths, rests = np.diff(plan.pivots).astype(float), np.diff(plan.tail_starts).astype(float)
     return float(np.sum((widths + rests) ** 3 - rests**3) / 3)
-
-
-def _fill_reducing_order(size: int, sources: Indices, targets: Indices) -> Indices:
-    """SuperLU's minimum degree order, with hubs last because they make it quadratic."""
-    if not len(sources) or np.abs(sources - targets).max() <= 2:
-        return np.arange(size)
-    from scipy.sparse.linalg import spilu
-
-    degree = np.bincount(sources, minlength=size) + np.bincount(targets, minlength=size)
-    hubs = degree > max(200, 4 * np.sqrt(size))
-    kept = ~(hubs[sources] | hubs[targets])
-    rows = np.concatenate([np.minimum(sources, targets)[kept], np.arange(size)]).astype(np.int32)
-    columns = np.concatenate([np.maximum(sources, targets)[kept], np.arange(size)]).astype(np.int32)
-    pattern = sparse.csc_array((np.where(rows == columns, 1.0, 1e-9), (rows, columns)), shape=(size, size))
-    # SciPy offers the order only with a factorisation, so ask for one that drops everything.
-    factors = spilu(
-        pattern,
-        drop_tol=1e9,
-        fill_factor=1,
-        permc_spec="MMD_AT_PLUS_A",
-        diag_pivot_thresh=0,
-        relax=1,
-        panel_size=1,
-        options={"SymmetricMode": True},
-    )
-    order = _inverse(factors.perm_c)
-    return np.concatenate([order[~hubs[order]], np.flatnonzero(hubs)])
 
 
 def _inverse(permutation: Indices) -> Indices:

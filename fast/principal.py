@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from yaglom.fast import krylov
 from yaglom.fast.arithmetic import ROUNDOFF
 from yaglom.fast.blocks import Block
+from yaglom.fast.newton import principal_by_newton
 from yaglom.fast.resolvents import Resolvent, Shifted
 from yaglom.fast.shifts import Estimate, ShiftSearch
+from yaglom.fast.sparse_products import product_budget
 from yaglom.fast.wide import Scalar, Wide, scalars
 from yaglom.models.ties import uniform_leak
 
@@ -46,6 +48,8 @@ def principal_vector(block: Block, left: bool) -> tuple[Estimate, float]:
     found = krylov.principal_by_products(block, left) if krylov.suits(block) else None
     if found:
         return Estimate(*found, scalars.inf), found[1]
+    if (budget := product_budget(block)) and (estimate := principal_by_newton(block, left, budget)):
+        return estimate, estimate.error
     if not is_uniform:
         return ShiftSearch(block, left).run(), 0.0
     stationary = Estimate(_occupation_between_returns(block), ROUNDOFF * block.depth, scalars.zero)

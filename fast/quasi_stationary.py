@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from yaglom.fast.principal import Principal
-from yaglom.fast.small_chains import small_qsd
-from yaglom.fast.spectrum import Spectrum
+from yaglom.fast.small_chains import small_eigenfunction, small_qsd
+from yaglom.fast.spectrum import Spectrum, spectrum_of
 from yaglom.fast.wide import Scalar, Wide, rounded, scalar, scalars
 from yaglom.models import dominance as graph
 from yaglom.models.chain import Chain
 from yaglom.models.continuous import questions
-from yaglom.models.derived import keeping_every_state, require_no_branching, without_branching
+from yaglom.models.derived import keeping_every_state, require_no_branching
 from yaglom.models.errors import AccuracyError
 from yaglom.models.queries import Start, read_chain, read_start
 from yaglom.models.rationals import ZERO, Rational
@@ -24,10 +24,9 @@ def qsd(chain: Chain, start: Any = None) -> QSD:
     read_chain(chain)
     if start is None and (small := small_qsd(chain)):
         return small
-    dying, growth = without_branching(chain)
-    spectrum = Spectrum(dying)
+    spectrum, growth = spectrum_of(chain)
     if start is None:
-        number = graph.only_carrier(dying, _carriers(spectrum))
+        number = graph.only_carrier(spectrum.chain, _carriers(spectrum))
         return _result(spectrum, [number], _extreme_law(spectrum, number), growth)
     return _result(spectrum, *_limit(spectrum, read_start(chain, start)), growth)
 
@@ -35,13 +34,14 @@ def qsd(chain: Chain, start: Any = None) -> QSD:
 @questions.also_continuous(questions.qsds)
 def qsds(chain: Chain, most: int | None = None) -> list[QSD]:
     """Every extreme QSD, slowest first, or the `most` slowest. Each QSD mixes extreme ones of one rate."""
-    dying, growth = without_branching(read_chain(chain))
-    spectrum = Spectrum(dying)
+    if small := small_qsd(read_chain(chain)):
+        return [small] * len(graph.at_most(chain, [0], most))
+    spectrum, growth = spectrum_of(chain)
     found = _carriers(spectrum)
     if growth:
         # Rates that were too close to order may stand apart once the growth is taken off.
         found.sort(key=lambda number: _decay_rate(spectrum, number, growth))
-    numbers = graph.at_most(dying, found, most)
+    numbers = graph.at_most(chain, found, most)
     return [_result(spectrum, [number], _extreme_law(spectrum, number), growth) for number in numbers]
 
 
@@ -49,6 +49,8 @@ def qsds(chain: Chain, most: int | None = None) -> list[QSD]:
 def stationary(chain: Chain, start: Any = None) -> QSD:
     """The only stationary law, over all states, or the long-run average from `start` given that it is never killed."""
     require_no_branching(read_chain(chain), "a stationary law")
+    if start is None and (small := small_qsd(chain, closed=True)):
+        return small
     spectrum = Spectrum(keeping_every_state(chain))
     begin = None if start is None else read_start(chain, start)
     leading = graph.closed_dominance(spectrum.chain, None if begin is None else begin.support)
@@ -58,8 +60,10 @@ def stationary(chain: Chain, start: Any = None) -> QSD:
 @questions.also_continuous(questions.eigenfunction)
 def eigenfunction(chain: Chain) -> Eigenfunction:
     """The right eigenfunction for the slowest decay rate, scaled to give the long-time probability of survival."""
-    dying, growth = without_branching(read_chain(chain))
-    spectrum, everything = Spectrum(dying), np.ones(len(dying.classes), dtype=bool)
+    if small := small_eigenfunction(read_chain(chain)):
+        return small
+    spectrum, growth = spectrum_of(chain)
+    dying, everything = spectrum.chain, np.ones(len(spectrum.classes), dtype=bool)
     leading = graph.dominance(dying, spectrum.ranks(everything), everything, spectrum.confirm_tie, forward=False)
     values = _accurate(*spectrum.leading_term(Wide.full(len(chain), 1), leading, left=False))
     rate = _decay_rate(spectrum, leading.winners[0], growth)

@@ -1,11 +1,10 @@
 """The Feynman–Kac semigroup Qₜf, however stiff the chain. The two signs of f are carried apart, so nothing cancels."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from yaglom.fast.blocks import Block, Edges
+from yaglom.fast.blocks import Block
 from yaglom.fast.evolution import MAX_SQUARED_STATES, evolve, grown, refuse_past_range, step_budget
 from yaglom.fast.products import as_wide, product
 from yaglom.fast.squaring import Power, euler_step
@@ -71,27 +70,9 @@ def _from_each_state(chain: Chain, function: Wide, times: list[Rational]) -> Wid
     return Wide(np.array([images[moment].data for moment in times]))
 
 
-class _Backward(Block):
-    """A block with its jumps reversed and its diagonal kept. Stepping a vector then applies Q to it as a function."""
-
-    def __init__(self, block: Block) -> None:
-        chain = block.chain
-        if block.is_dense:
-            transposed = np.ascontiguousarray(chain.entries.jumps.T)
-            transposed.flags.writeable = False
-            chain = replace(chain, entries=replace(chain.entries, jumps=transposed))
-        super().__init__(chain, block.members)
-        self.forward, self.outflow, self.leak = block, block.outflow, Wide.full(block.size, 0)
-
-    @property
-    def edges(self) -> Edges:
-        sources, targets, rates = self.forward.edges
-        return Edges(targets, sources, rates)
-
-
 def _images(block: Block, function: Wide, times: list[Rational]) -> list[Wide]:
     """Steps while that is cheaper than squaring would be, then squares. Every member can reach the support."""
-    stepper, now = Stepper(_Backward(block)), ZERO
+    stepper, now = Stepper(block, backward=True), ZERO
     most_steps = step_budget(stepper)
     vector, found = Wide(np.append(function.data, Wide.full(1, 0).data)), list[Wide]()
     for place, moment in enumerate(times):

@@ -1,30 +1,37 @@
 """The decay rates of a chain's classes, and the long-time shape of a vector that flows through them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 
 import numpy as np
 
-from yaglom.fast.arithmetic import ROUNDOFF, compiled, plus, times
+from yaglom.fast.arithmetic import ROUNDOFF, WIDE_ZERO, compiled, plus, times, widened
 from yaglom.fast.blocks import Block
 from yaglom.fast.principal import Principal, principal, principal_vector
 from yaglom.fast.resolvents import Resolvent, Shifted
+from yaglom.fast.shifts import Estimate
+from yaglom.fast.small_classes import Inverses, SmallClasses
 from yaglom.fast.wide import Packed, Wide, scalars
 from yaglom.models.chain import Chain
+from yaglom.models.derived import without_branching
 from yaglom.models.dominance import Dominance
 from yaglom.models.entries import Floats, Indices, Mask
 from yaglom.models.errors import AccuracyError
-from yaglom.models.rationals import brief
+from yaglom.models.rationals import Rational, brief
 from yaglom.models.ties import Ties
 
 
 class Spectrum:
-    """Classes are solved when first needed. Those of one state are handled together, as vectors over the classes."""
+    """Classes are solved when first needed. Single states and small classes are handled together, as vectors."""
 
     def __init__(self, chain: Chain) -> None:
         self.chain, self.classes = chain, chain.classes
         self._blocks: dict[int, Block] = {}
         self._principals: dict[int, Principal] = {}
-        self.ties = Ties(chain)
+        self._right_vectors: dict[int, Estimate] = {}
+        self.ties, self.small = Ties(chain), SmallClasses(chain)
 
     def block(self, number: int) -> Block:
         if number not in self._blocks:
@@ -33,8 +40,14 @@ class Spectrum:
 
     def principal(self, number: int) -> Principal:
         if number not in self._principals:
-            self._principals[number] = principal(self.block(number))
+            self._principals[number] = self.small.principal(number) or principal(self.block(number))
         return self._principals[number]
+
+    def right_vector(self, number: int) -> Estimate:
+        if number not in self._right_vectors:
+            found = self.small.right_vector(number) or principal_vector(self.block(number), left=False)[0]
+            self._right_vectors[number] = found
+        return self._right_vectors[number]
 
     @cached_property
     def _single_leaks(self) -> Wide:
@@ -49,7 +62,11 @@ class Spectrum:
         firsts = self.classes.order[self.classes.starts[:-1]]
         decay, survival = self._single_leaks[firsts], Wide.of(self.chain.entries.stay[firsts])
         errors = Wide.full(len(firsts), 0)
-        for number in np.flatnonzero(solved & (self.classes.sizes > 1)).tolist():
+        numbers = np.flatnonzero(solved & (self.classes.sizes > 1))
+        is_small = self.small.solve(numbers)
+        small = numbers[is_small]
+        decay[small], survival[small], errors[small] = (Wide.of(values) for values in self.small.rates[small].T)
+        for number in numbers[~is_small].tolist():
             found = self.principal(number)
             decay[number], errors[number] = found.decay, found.rate_error
             survival[number] = found.survival if self.chain.is_discrete else 0
@@ -98,6 +115,9 @@ class Spectrum:
 
         vector = seed / divisors[classes.of]
         vector[~classes.by_state(entry_orders == 0)] = 0
+        inverses = self.small.inverses(reached & ~leading.slowest, gaps.floats() if top.decay else None, left)
+        is_small = inverses.pending.copy()
+        own_errors += ROUNDOFF * classes.sizes * is_small
         errors, done = own_errors.copy(), 0
         # Mass flows on from a class after it is solved. A function's values flow back into a class before.
         queue = classes.order[reached[classes.of[classes.order]]][:: 1 if left else -1]
@@ -115,9 +135,9 @@ class Spectrum:
                 )
                 rates = Wide.of(jumps.values[kept]) / divisors[tos[kept]]
                 ends = (sources[kept].astype(np.int64), targets[kept].astype(np.int64))
-                _push(vector.data, errors, own_errors, classes.of, *ends, rates.data)
+                _push(vector.data, errors, own_errors, classes.of, *ends, rates.data, inverses)
 
-        larger = np.flatnonzero(reached & (classes.sizes > 1)).tolist()
+        larger = np.flatnonzero(reached & (classes.sizes > 1) & ~is_small).tolist()
         for number in larger if left else reversed(larger):
             last = int(np.searchsorted(turns, number) if left else np.searchsorted(turns, -number, side="right"))
             flow(queue[done:last])
@@ -132,6 +152,7 @@ class Spectrum:
                 vector[members], error = self._project(number, vector[members], left)
             errors[number] += error
         flow(queue[done:])
+        _pass_pending(vector.data, inverses)
         highest = orders == orders.max()
         vector[~classes.by_state(highest)] = 0
         return vector, float(errors[highest].max())
@@ -160,17 +181,70 @@ class Spectrum:
         return Resolvent(matrix).solve(inflow, left), error + ROUNDOFF * block.depth
 
     def _project(self, number: int, inflow: Wide, left: bool) -> tuple[Wide, float]:
-        own, (right, _) = self.principal(number), principal_vector(self.block(number), left=False)
+        own, right = self.principal(number), self.right_vector(number)
         shape, test = (own.law, right.vector) if left else (right.vector, own.law)
         weight = scalars.mpf((inflow * test).sum()) / (shape * test).sum()
         return shape * weight, 2 * (own.error + right.error)
 
 
+_known: ContextVar[dict[Chain, tuple[Spectrum, Rational]]] = ContextVar("spectra")
+
+
+@contextmanager
+def remembering() -> Iterator[None]:
+    """Inside this, several questions about one chain solve each of its classes once."""
+    token = _known.set({})
+    try:
+        yield
+    finally:
+        _known.reset(token)
+
+
+def spectrum_of(chain: Chain) -> tuple[Spectrum, Rational]:
+    """The spectrum of the chain without its branching, and the growth rate that this takes off."""
+    known = _known.get({})
+    if chain not in known:
+        dying, growth = without_branching(chain)
+        known[chain] = Spectrum(dying), growth
+    return known[chain]
+
+
 @compiled
 def _push(
-    vector: Packed, errors: Floats, own_errors: Floats, of: Indices, sources: Indices, targets: Indices, rates: Packed
+    vector: Packed,
+    errors: Floats,
+    own_errors: Floats,
+    of: Indices,
+    sources: Indices,
+    targets: Indices,
+    rates: Packed,
+    inverses: Inverses,
 ) -> None:
+    """All that enters a small class has come by the time that anything is taken from it."""
     for edge in range(len(rates)):
         source, target = sources[edge], targets[edge]
+        if inverses.pending[of[source]]:
+            _pass_small(vector, inverses, of[source])
         vector[target] = plus(vector[target], times(vector[source], rates[edge]))
         errors[of[target]] = max(errors[of[target]], errors[of[source]] + own_errors[of[target]])
+
+
+@compiled
+def _pass_pending(vector: Packed, inverses: Inverses) -> None:
+    for number in range(len(inverses.pending)):
+        if inverses.pending[number]:
+            _pass_small(vector, inverses, number)
+
+
+@compiled
+def _pass_small(vector: Packed, inverses: Inverses, number: int) -> None:
+    members, slot = inverses.order[inverses.starts[number] : inverses.starts[number + 1]], inverses.offsets[number]
+    image = np.empty(len(members), dtype=np.complex128)
+    for row in range(len(members)):
+        image[row] = WIDE_ZERO
+        for state in members:
+            image[row] = plus(image[row], times(vector[state], widened(inverses.entries[slot])))
+            slot += 1
+    for row in range(len(members)):
+        vector[members[row]] = image[row]
+    inverses.pending[number] = False

@@ -112,9 +112,11 @@ def _solve(chain: Chain, start: Any, digits: int | None, certify: bool | None, p
         return certified(None)
     progress("solving")
     from yaglom import fast
+    from yaglom.fast.spectrum import remembering
 
     try:
-        proposal = _gather(fast, chain, start, {}, None)
+        with remembering():
+            proposal = _gather(fast, chain, start, {}, None)
     except AccuracyError:
         if certify is False or oracle_seconds(chain, wanted, [], None) > MOST_SECONDS:
             raise

@@ -1,7 +1,7 @@
 """The communicating classes of a chain's live states, and what their graph alone decides."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -133,18 +133,21 @@ def find_classes(entries: Entries, absorbing: Mask, is_discrete: bool) -> Classe
     if absorbing.all() or (entries.is_dense and all(_spans(m, ~absorbing) for m in (entries.jumps, entries.jumps.T))):
         count = int(not absorbing.all())
         return Classes(entries, is_discrete, of, _no_links(count))
-    _, components = csgraph.connected_components(_graph(entries.jumps), connection="strong")
+    count, components = csgraph.connected_components(_graph(entries.jumps), connection="strong")
     # SciPy's algorithm (Pearce's) finishes a component after all that it reaches, so its numbers run against the jumps.
-    found, numbers = np.unique(-components[~absorbing], return_inverse=True)
-    of[~absorbing] = numbers
-    return Classes(entries, is_discrete, of, _no_links(1) if len(found) == 1 else _links(entries, of, len(found)))
+    is_live = np.ones(count, dtype=bool)
+    is_live[components[absorbing]] = False
+    count = int(is_live.sum())
+    of = np.where(is_live, count - np.cumsum(is_live), -1)[components]
+    return Classes(entries, is_discrete, of, _no_links(1) if count == 1 else _links(entries, of, count))
 
 
 def _links(entries: Entries, of: Indices, count: int) -> Any:
     ends = []
     for jumps in entries.jumps_from(np.flatnonzero(of >= 0)):
         sources, targets = of[jumps.sources], of[jumps.targets]
-        pairs = np.unique((sources * count + targets)[(sources != targets) & (targets >= 0)])
+        pairs = np.sort((sources * count + targets)[(sources != targets) & (targets >= 0)])
+        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
         ends.append(np.array(np.divmod(pairs, count), dtype=np.int32))
     sources, targets = np.concatenate(ends, axis=1)
     del ends
@@ -153,6 +156,7 @@ def _links(entries: Entries, of: Indices, count: int) -> Any:
     return sparse.csr_array((np.ones(len(sources), dtype=bool), (sources, targets)), shape=(count, count))
 
 
+@lru_cache(2)
 def _no_links(count: int) -> Any:
     empty = np.zeros(0, dtype=np.int32)
     return sparse.csr_array((empty.astype(bool), empty, np.zeros(count + 1, dtype=np.int32)), shape=(count, count))
@@ -172,21 +176,25 @@ def _spans(matrix: np.ndarray, live: Mask) -> bool:
     return not left
 
 
+def pattern(starts: Indices, targets: Indices) -> Any:
+    """A graph from the arrays of a CSR matrix. SciPy wants float weights, which need take no memory."""
+    size = len(starts) - 1
+    return sparse.csr_array((np.broadcast_to(1.0, len(targets)), targets, starts), shape=(size, size))
+
+
 def _graph(matrix: Any) -> Any:
-    """A sparse matrix with the same pattern. SciPy wants float weights, which need take no memory."""
-    if not isinstance(matrix, np.ndarray):
-        return sparse.csr_array((np.broadcast_to(1.0, matrix.nnz), matrix.indices, matrix.indptr), shape=matrix.shape)
-    return _graph(sparse.vstack([sparse.csr_array(matrix[rows] > 0) for rows in row_pieces(*matrix.shape)], "csr"))
+    if isinstance(matrix, np.ndarray):
+        matrix = sparse.vstack([sparse.csr_array(matrix[rows] > 0) for rows in row_pieces(*matrix.shape)], "csr")
+    return pattern(matrix.indptr, matrix.indices)
 
 
 def _reachable(graph: Any, seeds: Mask) -> Mask:
     """One search from a new node that leads to every seed."""
-    if not graph.nnz or not seeds.any():
+    if not graph.nnz or not seeds.any() or seeds.all():
         return seeds.copy()
     graph, size = graph.tocsr(), len(seeds)
     targets = np.concatenate([graph.indices, np.flatnonzero(seeds).astype(graph.indices.dtype)])
     starts = np.append(graph.indptr, graph.indptr.dtype.type(len(targets)))
-    rooted = sparse.csr_array((np.broadcast_to(1.0, len(targets)), targets, starts), shape=(size + 1, size + 1))
     reached = np.zeros(size + 1, dtype=bool)
-    reached[csgraph.breadth_first_order(rooted, size, return_predecessors=False)] = True
+    reached[csgraph.breadth_first_order(pattern(starts, targets), size, return_predecessors=False)] = True
     return reached[:size]

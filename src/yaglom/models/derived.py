@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from yaglom.models.branching import rebated
 from yaglom.models.chain import Chain
 from yaglom.models.errors import InputError
 from yaglom.models.rationals import ZERO, Rational
@@ -13,14 +14,8 @@ def without_branching(chain: Chain) -> tuple[Chain, Rational]:
     """A chain that only dies, and the growth rate g for which the expected mass of `chain` is e^(gt) times its own."""
     if not chain.branches:
         return chain, ZERO
-    rows = [chain.row(state) for state in range(len(chain))]
-    growth = max(ZERO, *(row.branch - row.kill for row in rows))
-    kill = [ZERO if dead else row.kill - row.branch + growth for row, dead in zip(rows, chain.absorbing, strict=True)]
-    sources = [source for source, row in enumerate(rows) for _ in row.jumps]
-    targets = [target for row in rows for target in row.jumps]
-    values = [value for row in rows for value in row.jumps.values()]
-    dying = Chain.from_positions(chain.time, chain.states, sources, targets, values, np.array(kill, dtype=object))
-    return replace(dying, absorbing=chain.absorbing), growth
+    entries, growth = rebated(chain.entries, chain.absorbing)
+    return replace(chain, entries=entries), growth
 
 
 def keeping_every_state(chain: Chain) -> Chain:

@@ -38,7 +38,7 @@ class Jumps(NamedTuple):
     sources: Indices
     targets: Indices
     values: Scaled
-    slots: Indices | None
+    slots: Indices | slice | None
 
 
 @dataclass(eq=False)
@@ -73,6 +73,11 @@ class Entries(ABC):
     def vector_errors(self, name: Literal["stay", "kill"]) -> Floats:
         """The same for one of the vectors."""
 
+    def net_kill(self, state: int) -> Rational:
+        """One state's exact killing less its branching."""
+        row = self.row(state)
+        return row.kill - row.branch
+
     def has_plain_kill(self, states: Indices) -> bool:
         """Whether the floats in `kill` are known to be exact at `states`."""
         return False
@@ -86,7 +91,11 @@ class Entries(ABC):
                 yield Jumps(states[piece][rows], targets, Scaled.from_floats(block[rows, targets]), None)
             return
         first, counts = self.jumps.indptr[states], self.jumps.indptr[states + 1] - self.jumps.indptr[states]
-        slots = np.repeat(first - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+        slots: Indices | slice
+        if len(states) and (first[1:] == (first + counts)[:-1]).all():
+            slots = slice(first[0], first[-1] + counts[-1])
+        else:
+            slots = np.repeat(first - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
         data = self.jumps.data[slots]
         values = Scaled.from_floats(data) if self.jump_exponents is None else Scaled(data, self.jump_exponents[slots])
         yield Jumps(np.repeat(states, counts), self.jumps.indices[slots], values, slots)
@@ -114,6 +123,9 @@ class ExactEntries(Entries):
         span = slice(self.jumps.indptr[state], self.jumps.indptr[state + 1])
         jumps = dict(zip(self.jumps.indices[span].tolist(), self.exact_jumps[span], strict=True))
         return Row(jumps, self.exact["stay"][state], self.exact["kill"][state], self.exact["branch"][state])
+
+    def net_kill(self, state: int) -> Rational:
+        return self.exact["kill"][state] - self.exact["branch"][state]
 
     @cached_property
     def _errors(self) -> dict[str, Floats]:
@@ -163,6 +175,11 @@ class FloatEntries(Entries):
             jumps = {target: value / mass for target, value in jumps.items()}
             rest = {name: value / mass for name, value in rest.items()}
         return Row(jumps, rest["stay"], rest["kill"], mpq(float(self.branch.mantissa[state])))
+
+    def net_kill(self, state: int) -> Rational:
+        if self.derived[state] or self.is_discrete:
+            return super().net_kill(state)
+        return mpq(float(self.kill.mantissa[state])) - mpq(float(self.branch.mantissa[state]))
 
     def has_plain_kill(self, states: Indices) -> bool:
         derived = self.derived[states]
