@@ -7,9 +7,10 @@ numba already know how to store such a pair. The operations have no branches, so
 from collections.abc import Callable
 from typing import Any
 
-import numba
 from numba import types, uint64
 from numba.extending import intrinsic, overload
+
+from yaglom.fast.caching import cached_njit
 
 ROUNDOFF = 2.0**-53
 ZERO_EXPONENT = -1e300
@@ -18,8 +19,8 @@ WIDE_ZERO = complex(0.0, ZERO_EXPONENT)
 # Adding this to a small integer leaves its biased exponent in the low bits of the float.
 _BIAS_IN_LOW_BITS = 2.0**52 + 1023
 
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
-inlined = numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
+compiled = cached_njit(nogil=True, error_model="numpy")
+inlined = cached_njit(nogil=True, error_model="numpy", forceinline=True)
 _OPTIONS = {"error_model": "numpy", "forceinline": True}
 
 
@@ -125,7 +126,7 @@ def minus_dot(total: Any, a: Any, a_first: int, b: Any, b_first: int, count: int
     return total
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, forceinline=True)
+@cached_njit(nogil=True, fastmath={"reassoc", "contract"}, forceinline=True)
 def _minus_float_dot(total: float, a: Any, a_first: int, b: Any, b_first: int, count: int) -> float:
     for step in range(count):
         total -= a[uint64(a_first + step)] * b[uint64(b_first + step)]

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
 from yaglom.fast.arithmetic import compiled
+from yaglom.fast.caching import cached_njit
 from yaglom.fast.plans import Plan, dense_plan, sparse_plan
 from yaglom.fast.wide import Packed, Wide
 from yaglom.models.chain import Chain
@@ -160,7 +160,7 @@ def _steps_to_root(parents: Indices, node: int) -> int:
     return steps
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
+@cached_njit(nogil=True, fastmath={"reassoc"})
 def _sum_rows(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
     sums = np.empty(len(rows))
     for place in range(len(rows)):

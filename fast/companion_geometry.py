@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-import numba
 import numpy as np
 
 from yaglom.fast.arithmetic import compiled, fused, inlined, power_of_two
+from yaglom.fast.caching import cached_njit
 from yaglom.fast.finite_floats import exactly, finite_floats, out_of_range, rounded
 from yaglom.models.errors import InputError
 from yaglom.models.limits import MAX_RESULT_ENTRIES, refuse_above
@@ -48,7 +48,7 @@ def _decay(exponent: float) -> float:
     return value * power_of_two(-halvings)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+@cached_njit(nogil=True, error_model="numpy", fastmath={"reassoc"})
 def _total_weight(exponents: Array, least: float) -> float:
     total = 0.0
     for j in range(len(exponents)):

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
 
 from yaglom.fast.arithmetic import inlined
+from yaglom.fast.caching import cached_njit
 from yaglom.fast.finite_floats import finite_floats, rounded
 from yaglom.models.formulas import Formula, Monomial, Polynomial
 from yaglom.models.rationals import ONE, Rational, exact_at
@@ -99,7 +99,7 @@ def _invert(values: Array, inverses: Array) -> None:
 
 
 # It allocates nothing, so it can do without the reference counts that would slow each slice.
-@numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+@cached_njit(nogil=True, error_model="numpy", _nrt=False)
 def _evaluate(
     columns: Any,
     limit: float,

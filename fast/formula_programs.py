@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 
+from yaglom.fast.caching import cached_njit
 from yaglom.models.entries import Floats, Indices
 from yaglom.models.expressions import OPERATIONS, Expression, Step
 
@@ -41,7 +41,7 @@ def assemble(formulas: Sequence[Expression], names: Sequence[str]) -> tuple[Indi
     return np.array(steps, dtype=np.int64).reshape(-1, 3), np.array(numbers, dtype=np.float64)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+@cached_njit(nogil=True, error_model="numpy", _nrt=False)
 def interpret(steps: Indices, numbers: Floats, points: Floats, stack: Floats, count: int) -> None:
     for step in range(len(steps)):
         code, a = steps[step, 0], stack[steps[step, 1]]
@@ -77,7 +77,7 @@ def interpret(steps: Indices, numbers: Floats, points: Floats, stack: Floats, co
                 a[i] = _apply(code, a[i], b[i])
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@cached_njit(nogil=True, error_model="numpy")
 def _apply(code: int, a: float, b: float) -> float:
     if code == _POWER:
         return a**b

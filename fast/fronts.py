@@ -8,13 +8,13 @@ not read from the diagonal but rebuilt as kill − Σ off-diagonal, so every ste
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from numba import types, uint64
 from numba.extending import overload
 
 from yaglom.fast.arithmetic import compiled, minus, minus_dot, minus_product, over, subtract_multiple
 from yaglom.fast.blas import update_after_block
+from yaglom.fast.caching import cached_njit
 from yaglom.models.entries import Floats
 
 _BLOCK = 96
@@ -68,7 +68,7 @@ def _eliminate_blocks(front: Floats, size: int, pivots: int, kill: Floats, signe
     return True
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
+@cached_njit(nogil=True, fastmath={"reassoc"})
 def _sum(values: Floats, first: int, count: int) -> float:
     total = 0.0
     for step in range(count):

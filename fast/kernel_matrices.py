@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from scipy import sparse
 
 from yaglom.fast.arithmetic import WIDE_ZERO, inlined
 from yaglom.fast.batches import nonnegative_floats, refuse_where, unchecked_floats
 from yaglom.fast.blocks import Block
+from yaglom.fast.caching import cached_njit
 from yaglom.fast.products import Matrix, as_floats, is_wide, narrowest, product
 from yaglom.fast.wide import Wide
 from yaglom.models.chain import Chain
@@ -22,7 +22,7 @@ from yaglom.models.scaled import Scaled
 from yaglom.models.sensitivities import place_name
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
-summing = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"}, forceinline=True)
+summing = cached_njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"}, forceinline=True)
 
 
 def read_kernel(given: Any, name: str, keep_absorbing: bool) -> Matrix:

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from numba import uint64
 
 from yaglom.fast.arithmetic import compiled, inlined, narrowed
 from yaglom.fast.blocks import Block, Rows
+from yaglom.fast.caching import cached_njit
 from yaglom.fast.wide import Packed
 from yaglom.models.entries import Floats, Indices
 
 _LEAST_STATES = 500
 _MOST_PRODUCTS = 20_000
-_summing = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+_summing = cached_njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 def product_budget(block: Block) -> int:

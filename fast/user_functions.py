@@ -19,6 +19,7 @@ from llvmlite import ir
 from numba import literal_unroll, types
 from numba.extending import intrinsic
 
+from yaglom.fast.caching import cached_njit
 from yaglom.fast.formula_programs import assemble, interpret
 from yaglom.fast.snapshots import snapshot
 from yaglom.models.entries import Floats, Indices
@@ -74,7 +75,7 @@ class UserFunction:
         return InputError(f"{self._shape.demand}, but at {spell_point(point)} it gave {count}")
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)
+@cached_njit(nogil=True, _nrt=False)
 def evaluate(program: Program, points: Floats, values: Floats, count: int) -> int:
     """Fill `values[:size, :count]` from `points[:dim, :count]`; both are in C order.
 

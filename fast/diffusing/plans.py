@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
+from yaglom.fast.caching import cached_njit
 from yaglom.fast.user_functions import Program, evaluate
 from yaglom.models.entries import Floats, Indices
 
 # Nothing here allocates, and counting references to a dozen arrays would cost more than moving ten particles.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-entry_kernel = numba.njit(cache=True, **_OPTIONS)
+entry_kernel = cached_njit(**_OPTIONS)
 # These cannot be called from Python, which halves the time to compile them.
 kernel = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
 inline_kernel = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)

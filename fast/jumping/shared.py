@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-import numba
 from numba import int64
 
 from yaglom.fast.arithmetic import inlined
+from yaglom.fast.caching import cached_njit
 from yaglom.fast.randomness import Stream, below
 from yaglom.models.particle_requests import Records
 
@@ -14,7 +14,7 @@ RINGS_BETWEEN_POLLS = 1 << 15
 NOBODY = -1
 
 # For loops that allocate nothing. Counting references to arrays takes atomic writes, over which threads would fight.
-uncounted = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+uncounted = cached_njit(nogil=True, error_model="numpy", _nrt=False)
 
 
 @inlined

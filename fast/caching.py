@@ -1,0 +1,31 @@
+"""numba's `njit`, with a cache on disk that a read-only folder or a full disk cannot turn into an error."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+
+
+class _OptionalCache(FunctionCache):
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except OSError:
+            # The index is written first, and may now point at the code of an older version.
+            with suppress(OSError):
+                os.unlink(self._cache_file._index_path)
+
+
+def cached_njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """`numba.njit(cache=True, **options)`. With nowhere to write, each process compiles for itself."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        dispatcher = numba.njit(**options)(function)
+        with suppress(RuntimeError):
+            dispatcher._cache = _OptionalCache(function)
+        return dispatcher
+
+    return decorate
