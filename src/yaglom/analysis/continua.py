@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from yaglom.analysis.effort import oracle_seconds, reason_not_to_certify
 from yaglom.analysis.sections import Section, Sectioned
-from yaglom.models.continuous.meshes import Continuum
-from yaglom.models.continuous.results import ContinuousAbsorption, ContinuousQSD, ContinuousResult
+from yaglom.models.continuous.functions import ContinuousAbsorption
+from yaglom.models.continuous.meshes import LEAST_TOLERANCE, Continuum
+from yaglom.models.continuous.results import ContinuousQSD, ContinuousResult
 from yaglom.models.display import Table
 from yaglom.models.entries import Floats
-from yaglom.models.errors import NoQSDError, SeveralQSDsError, SizeError
+from yaglom.models.errors import AccuracyError, NoQSDError, SeveralQSDsError, SizeError
 from yaglom.models.fields import coordinate_names, spell_point
 from yaglom.models.mixing import Mixing
 from yaglom.models.numbers import Enclosed
@@ -163,6 +164,19 @@ def _absorption_json(found: ContinuousAbsorption | None) -> dict[str, Any]:
 
 
 def solve(
+    model: Continuum, start: Any, digits: int, certify: bool | None, progress: Callable[[str], None]
+) -> ContinuousReport:
+    """The mesh is refined to `digits` too, if that can be done."""
+    if 10.0**-digits < LEAST_TOLERANCE:
+        return _solve(model, start, digits, certify, progress)
+    try:
+        return _solve(model.with_tolerance(10.0**-digits), start, digits, certify, progress)
+    except AccuracyError:
+        report = _solve(model, start, digits, certify, progress)
+        return replace(report, notes=(*report.notes, f"No mesh gives {digits} digits, so only the matrix has them."))
+
+
+def _solve(
     model: Continuum, start: Any, digits: int, certify: bool | None, progress: Callable[[str], None]
 ) -> ContinuousReport:
     from yaglom import fast

@@ -45,7 +45,8 @@ class Field:
             wanted = "one number or formula" if size is None else f"a list of {size} numbers or formulas"
             raise InputError(f"{name} must be a function or {wanted}, not {brief(given)}")
         parts = {f"{name}[{index}]": part for index, part in enumerate(given)} if is_list else {name: given}
-        return cls(name, dim, size, tuple(_formula(part, place, dim) for place, part in parts.items()), None)
+        names = frozenset(coordinate_names(dim))
+        return cls(name, dim, size, tuple(_formula(part, place, names) for place, part in parts.items()), None)
 
     @cached_property
     def constant(self) -> Floats | None:
@@ -121,11 +122,11 @@ def spell_point(point: Any) -> str:
     return parts[0] if len(parts) == 1 else f"({', '.join(parts[:6] + ['...'] * (len(parts) > 6))})"
 
 
-def _formula(given: Any, place: str, dim: int) -> Expression:
-    names = coordinate_names(dim)
-    letters = dict(zip("xyz", names, strict=False)) if dim <= 3 else {}
+def _formula(given: Any, place: str, names: frozenset[str]) -> Expression:
+    dim = len(names)
+    letters = dict(zip("xyz", sorted(names), strict=False)) if dim <= 3 else {}
     formula = read_expression(given, place).given({a: Expression((Step("name", b),)) for a, b in letters.items()})
-    for unknown in sorted(formula.names.difference(names)):
+    for unknown in sorted(formula.names - names):
         known = ", ".join(letters) or f"x1 to x{dim}"
         raise InputError(f"{place}: {brief(formula.text)} uses {unknown}, which has no value; the point is {known}")
     return formula

@@ -3,6 +3,7 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ from yaglom.models.continuous.results import ContinuousLaw
 from yaglom.models.continuous.steps import GivenStep, Step
 from yaglom.models.entries import Floats
 from yaglom.models.errors import AccuracyError, InputError
+from yaglom.models.fields import Field
 from yaglom.models.limits import refuse_above
 
 if TYPE_CHECKING:
@@ -28,6 +30,8 @@ NEARLY_SMOOTH = Scheme("Gauss–Legendre quadrature", 1e-6, gain=16, slack=100)
 ROUGH = Scheme("cells, extrapolated in their width", 1e-6, orders=(2,), gain=8, slack=10, holds_density=False)
 
 MAX_WIDE_POINTS = 2_000
+# The next mesh after one this large takes minutes, so by default it settles for less.
+_AMPLE_CELLS = 1_500
 _PROBES = 65
 # Dropped entries are this many powers of e under the smallest result that is trusted.
 _MARGIN = 60
@@ -225,6 +229,14 @@ class NodeMesh(LineMesh):
     def _rule(self, edges: Floats) -> tuple[Floats, Floats]:
         return panels.quadrature(edges, self.order)
 
+    def resolving(self, law: Measure, before: Measure, function: Field) -> Measure:
+        edges = panels.panels_for_function(function, self.edges)
+        if edges is None or len(edges) == len(self.edges):
+            return law
+        (nodes, weights), atoms = self._rule(edges), self.atoms(before)
+        masses = weights * self.density(before, nodes[:, None])
+        return Measure(np.append(nodes, list(atoms))[:, None], np.append(masses, [*atoms.values()]))
+
     def with_starts(self, points: Floats) -> Chain:
         """They come as nodes of no weight to speak of, so that the density at them counts too."""
         return NodeMesh(self.kernel, self.edges, self.order, points[:, 0]).chain
@@ -233,10 +245,9 @@ class NodeMesh(LineMesh):
 class CellMesh(LineMesh):
     """A step to a cell has the difference of the tails at its edges."""
 
-    scheme = ROUGH
-
     def __init__(self, kernel: "Kernel", edges: Floats) -> None:
         super().__init__(kernel, edges, (edges[:-1] + edges[1:]) / 2)
+        self.scheme = ROUGH if len(edges) < _AMPLE_CELLS else replace(ROUGH, tolerance=1e-4)
 
     def _log_inside(self, x: Floats) -> Floats:
         """Each cell is cut in parts that lean towards its neighbours, so it hardly matters where in it a jump falls."""

@@ -1,8 +1,9 @@
 """What a continuous model provides: finer and finer meshes, each a chain with a way back to the continuum."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from yaglom.models.continuous.extrapolation import Scheme
 from yaglom.models.entries import Floats, Mask, Time
 from yaglom.models.errors import AccuracyError, InputError
 from yaglom.models.expressions import read_float
-from yaglom.models.fields import spell_point
+from yaglom.models.fields import Field, spell_point
 from yaglom.models.rationals import brief
 
 if TYPE_CHECKING:
@@ -76,6 +77,10 @@ class Mesh(ABC):
             raise InputError("start: a distribution from scipy.stats can start a one-dimensional kernel only")
         return law.measure()
 
+    def resolving(self, law: Measure, before: Measure, function: Field) -> Measure:
+        """`law`, which comes `delay` steps after `before`, on points that suit the function."""
+        return law
+
     def atoms(self, before: Measure) -> dict[float, float]:
         """The places that have a probability of their own, beside `density`."""
         return {}
@@ -120,6 +125,11 @@ class Continuum(ABC):
     def answer(self, question: Callable[..., Any], solve: Any, *given: Any, **named: Any) -> Any:
         """One of `questions`, put to this model. One that has more structure can take a shorter way."""
         return question(solve, self, *given, **named)
+
+    def with_tolerance(self, tolerance: float) -> Self:
+        model = copy.copy(self)
+        model.tolerance = tolerance
+        return model
 
     def over_time(self) -> "Continuum":
         """The model as `evolve` should mesh it."""

@@ -55,18 +55,28 @@ def smooth_panels(step: Step, kill: Field, window: Floats) -> Floats | None:
     ends = halved(edges)
 
     def functions(x: Floats) -> Floats:
+        x = _inside(x, window)
         # Tiny tails decide a long lifetime, so a high root of them must be smooth too.
         rare = np.exp(step.log_tails(x, window).clip(-1e4) / 20)
         return np.column_stack([step.tails(x, ends)[0], kill.on(x[:, None], least=0, most=1), rare])
 
-    return _resolving(functions, edges)
+    finer = _resolving(functions, edges)
+    if finer is None or len(finer) == len(edges):
+        return finer
+    # Steps from the new panels may be narrower than any that was tried, as where a standard deviation falls to 0.
+    return None if misses_mass(step, _trial_starts(finer), finer, 0.1).any() else finer
+
+
+def _inside(x: Floats, window: Floats) -> Floats:
+    """A law may be degenerate at an end, and rounding must not put a start there."""
+    return x.clip(*np.nextafter(window, window[::-1]))
 
 
 def corners(step: Step, kill: Field, window: Floats) -> Floats:
     """The ends, and the starts at which the chance of leaving has a kink. Lifetimes have one there too."""
 
     def functions(x: Floats) -> Floats:
-        return np.column_stack([step.tails(x, window)[0], kill.on(x[:, None], least=0, most=1)])
+        return np.column_stack([step.tails(_inside(x, window), window)[0], kill.on(x[:, None], least=0, most=1)])
 
     edges, close = _resolving(functions, window), 1e-4 * (window[1] - window[0])
     if edges is None:
@@ -101,6 +111,14 @@ def _resolving(functions: Callable[[Floats], Floats], first: Floats) -> Floats |
 def panels_for_density(step: Step, edges: Floats) -> Floats | None:
     """More edges, to resolve a law that does not depend on x."""
     return _split_while(lambda edges: misses_mass(step, np.zeros(1), edges, 1e-13), edges, len(edges) + MOST_PANELS)
+
+
+def panels_for_function(function: Field, edges: Floats) -> Floats | None:
+    """More edges, which close in on the function's kinks and jumps."""
+    size = np.abs(function.on(quadrature(edges, _TRIAL_ORDER)[0][:, None])).max() or 1.0
+    return _resolving(
+        lambda x: np.nan_to_num(function.unchecked(x[:, None]), posinf=0, neginf=0)[:, None] / size, edges
+    )
 
 
 def _split_while(is_coarse: Callable[[Floats], Mask], edges: Floats, most: int = MOST_PANELS) -> Floats | None:
@@ -160,7 +178,10 @@ def finite_window(step: Step, interval: tuple[float, float], starts: Floats) -> 
         reach[growing] *= 2
         if np.abs(reach).max() > 1e15 * (1 + np.abs(anchor).max()):
             name = "lower" if growing[0] else "upper"
-            raise InputError(f"the {name} end is infinite, but steps do not come back from there; give it a finite end")
+            raise InputError(
+                f"the {name} end is infinite, but steps do not come back from there surely enough to cut it off, as "
+                "those of a random walk or with heavy tails never do; give it a finite end that holds, far out"
+            )
     window = anchor + reach
     for side in np.flatnonzero(is_open):
         inner = anchor[side] if len(kept) else window[1 - side]

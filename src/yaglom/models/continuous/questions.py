@@ -1,17 +1,18 @@
 """The questions about a chain, put to a continuous model. Each is handed one side's solver for chains."""
 
 import functools
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
 
 import numpy as np
 
 from yaglom.models.chain import Chain
+from yaglom.models.continuous.functions import ContinuousAbsorption, ContinuousEigenfunction
 from yaglom.models.continuous.ladders import Ladder, Rung, climb
 from yaglom.models.continuous.meshes import Continuum, Measure, Mesh
 from yaglom.models.continuous.results import (
-    ContinuousAbsorption,
-    ContinuousEigenfunction,
     ContinuousEvolution,
     ContinuousLaw,
     ContinuousQSD,
@@ -19,7 +20,7 @@ from yaglom.models.continuous.results import (
     log_sum,
 )
 from yaglom.models.entries import Floats
-from yaglom.models.errors import InputError, NoQSDError, SeveralQSDsError
+from yaglom.models.errors import AccuracyError, InputError, NoQSDError, SeveralQSDsError
 from yaglom.models.queries import read_times
 
 Solver = Callable[..., Any]
@@ -27,6 +28,9 @@ Arguments = ParamSpec("Arguments")
 Finite = TypeVar("Finite", covariant=True)
 Continuous = TypeVar("Continuous", covariant=True)
 Answer = TypeVar("Answer", bound=ContinuousResult)
+
+# Steps and eigenvectors that agree to this on two meshes show that a start is forgotten.
+_FORGOTTEN = 1e-8
 
 
 class Question(Protocol[Arguments, Finite, Continuous]):
@@ -113,8 +117,24 @@ def qsds(solve: Solver, model: Continuum, most: int | None = None) -> list[Conti
 
     try:
         return [qsd(only, model)]
+    except SeveralQSDsError:
+        # A kernel's parts may lead into one another. A diffusion's never do, so each has its QSD to itself.
+        if model.time == "discrete":
+            raise
     except NoQSDError:
         return []
+    mesh = next(model.meshes(np.empty((0, model.dim))))
+    peaks = [mesh.points[each.quantity("distribution").rough_logs().argmax()] for each in solve(mesh.chain, None)]
+    found = sorted((qsd(_sibling(solve, "qsd"), model, peak) for peak in peaks), key=lambda each: each.decay_rate)
+    return found[: len(solve(mesh.chain, most))]
+
+
+def _sibling(solve: Any, name: str) -> Solver:
+    """Another solver of the side that `solve` is from, to the same digits."""
+    side = sys.modules[solve.func.__module__.rpartition(".")[0]]
+    return functools.partial(
+        getattr(side, name), **{key: solve.keywords[key] for key in {"digits"} & {*solve.keywords}}
+    )
 
 
 def stationary(solve: Solver, model: Continuum, start: Any = None) -> ContinuousQSD:
@@ -186,7 +206,41 @@ def evolve(solve: Solver, model: Continuum, start: Any, time: Any) -> Continuous
         found |= {name: found[name][0] for name in ("survival", "extinction") if is_single and name in found}
         return Rung(mesh, flow.parts[0], float(flow.log_alive[len(times) - 1]), least, found)
 
-    return _refined(ContinuousEvolution, model.over_time(), begin, on)
+    stepped = _refined(ContinuousEvolution, model.over_time(), begin, on)
+    if model.time == "continuous" and model.dim > 1 and np.abs(stepped.log_survival).min() > 1:
+        with suppress(AccuracyError, SeveralQSDsError):
+            return _settled(solve, model, begin, stepped)
+    return stepped
+
+
+def _settled(solve: Solver, model: Continuum, begin: _Start, stepped: ContinuousEvolution) -> ContinuousEvolution:
+    """Once the start is forgotten, survival is h·e^(−rate·t), and eigenvectors afford finer meshes than steps."""
+    moments, is_single = read_times(stepped.chain, stepped.time)
+    times = np.array(moments[0] if is_single else moments, dtype=float)
+
+    def on(mesh: Mesh) -> Rung:
+        start, right = begin.on(mesh), _sibling(solve, "eigenfunction")(mesh.chain)
+        assert start is not None
+        logs = mesh.carry(start.points, _extended(mesh, right.quantity("values").rough_logs()))
+        alive = log_sum(logs, start.weights) - float(right.decay_rate) * times
+        found = {"time": stepped.time, "survival": alive}
+        if not model.branches:
+            with np.errstate(divide="ignore"):
+                found["extinction"] = np.log(-np.expm1(np.minimum(alive, 0)))
+        if is_single:
+            left = _sibling(solve, "qsd")(mesh.chain).quantity("distribution")
+            found["law"] = found["before"] = Measure(mesh.points, np.exp(left.rough_logs()))
+        return Rung(mesh, right, float(np.ravel(alive)[-1]), 0.0, found)
+
+    def agrees(rung: Rung) -> bool:
+        one, other = rung.found, on(rung.mesh).found
+        gaps = np.abs(one["survival"] / other["survival"] - 1)
+        apart = np.abs(one["law"].weights - other["law"].weights).sum() if "law" in one else 0
+        return bool(max(gaps.max(), apart) < _FORGOTTEN)
+
+    if not all(map(agrees, stepped.ladder.rungs[-2:])):
+        return stepped
+    return _refined(ContinuousEvolution, model, begin, on)
 
 
 class _Flow:

@@ -16,10 +16,10 @@ from yaglom.models.chain import Chain
 from yaglom.models.continuous.extrapolation import Estimate
 from yaglom.models.continuous.ladders import Errors, Ladder, Rung
 from yaglom.models.continuous.meshes import Measure
-from yaglom.models.display import MOST_ROWS, Displayed, Table
+from yaglom.models.display import Displayed, Table
 from yaglom.models.entries import Floats
 from yaglom.models.errors import InputError, NoQSDError
-from yaglom.models.fields import Field, spell_point
+from yaglom.models.fields import Field
 from yaglom.models.numbers import Numbers, Rounded
 from yaglom.models.results import log_field, value_field
 from yaglom.models.scaled import Scaled
@@ -45,6 +45,20 @@ class ContinuousResult(Displayed):
     def judge(self) -> Errors:
         """The errors that refinement must bring within the tolerance."""
         return Errors(max(error for _, error in self._estimates.values()))
+
+    def _read_logs(self, rung: Rung, name: Any) -> Any:
+        return rung.found[name]
+
+    def _from_ladder(self, name: Any) -> tuple[Numbers, float]:
+        logs, errors = self.ladder.estimate_logs(lambda rung: self._read_logs(rung, name))
+        return from_logs(logs), float(errors.max(initial=0))
+
+    def _weighed(self, name: Any) -> float:
+        """A scheme of low order cannot find a tiny probability to many digits, so there its absolute error counts."""
+        if not self.ladder.scheme.orders:
+            return self._estimates[name][1]
+        with np.errstate(under="ignore"):
+            return float(self.ladder.estimate(lambda rung: np.exp(self._read_logs(rung, name))).error.max(initial=0))
 
     def quantity(self, name: Any) -> Numbers:
         return self._estimates[name][0]
@@ -137,10 +151,15 @@ class ContinuousLaw(ContinuousResult):
         return dict(zip(places, values.clip(0, 1).tolist(), strict=True))
 
     def expectation(self, f: Any) -> Estimate:
-        """The mean of a smooth function or formula of the point, with its estimated error."""
-        dim, law = self.ladder.model.dim, self._read("law")
+        """The mean of a function or formula, with its estimated error. Only for a smooth `Kernel` may it jump."""
+        dim, law, before = self.ladder.model.dim, self._read("law"), self._read("before")
         function = Field.read(f, "f", dim, takes_number=dim == 1)
-        value, error = self.ladder.estimate(lambda rung: law(rung).weights @ function.on(law(rung).points))
+
+        def mean(rung: Rung) -> Any:
+            points, weights = rung.mesh.resolving(law(rung), before(rung), function)
+            return weights @ function.on(points)
+
+        value, error = self.ladder.estimate(mean)
         points, weights = law(self.ladder.finest)
         size = np.abs(weights) @ np.abs(function.on(points))
         return Estimate(float(value), float(error + (self.ladder.noise + self.ladder.inherited) * size))
@@ -148,7 +167,7 @@ class ContinuousLaw(ContinuousResult):
     @property
     def points(self) -> Floats:
         """The points of the finest mesh."""
-        return _as_given(self._read("law")(self.ladder.finest).points)
+        return as_given(self._read("law")(self.ladder.finest).points)
 
     @property
     def distribution(self) -> Floats:
@@ -217,16 +236,13 @@ class ContinuousEvolution(ContinuousLaw):
             raise NoQSDError("the model branches, and its expected mass does not give a probability of extinction")
         return super().quantity(name)
 
-    def _read_logs(self, rung: Rung, name: Any) -> Any:
-        return rung.found[name]
-
     def _estimate(self) -> Mapping[Any, tuple[Numbers, float]]:
         names = ["survival"] + ["extinction"] * (not self.ladder.model.branches)
-        return {name: _from_ladder(self.ladder, lambda rung, name=name: rung.found[name]) for name in names}
+        return {name: self._from_ladder(name) for name in names}
 
     def judge(self) -> Errors:
         has_law = all("before" in rung.found for rung in self.ladder.rungs)
-        errors = [_weighed(self, "extinction")] if "extinction" in self._estimates else []
+        errors = [self._weighed("extinction")] if "extinction" in self._estimates else []
         logs, error = self.ladder.estimate_logs(lambda rung: rung.found["survival"])
         # A diffusion's error grows with the time, and so does the cost of a finer mesh. Its logarithm is held instead.
         scale = np.nan_to_num(np.abs(logs)).clip(1) if self.ladder.model.time == "continuous" else 1
@@ -242,90 +258,6 @@ class ContinuousEvolution(ContinuousLaw):
         return [Table(["time", *self._estimates], [list(row) for row in rows][:30])]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class ContinuousFunction(ContinuousResult):
-    """Functions of the starting point. The fields hold them at `points`, or for the start if one was given."""
-
-    where: tuple[Floats, tuple[int, ...]] | None = None
-
-    def at(self, x: Any) -> Any:
-        """The same result at a point, or at each of an array of points, with an error estimate of its own."""
-        return type(self)(self.ladder, self.ladder.model.read_points(x, "x"))
-
-    @property
-    def has_start(self) -> bool:
-        return self.where is None and self.ladder.finest.found.get("start") is not None
-
-    @property
-    def _places(self) -> tuple[Floats, tuple[int, ...]]:
-        probes = self.ladder.finest.mesh.probes
-        return self.where or (probes, (len(probes),))
-
-    @property
-    def points(self) -> Floats:
-        """Where the fields are evaluated."""
-        return _as_given(self.ladder.finest.found["start"].points if self.has_start else self._places[0])
-
-    def _read_logs(self, rung: Rung, name: Any) -> Any:
-        function = rung.found["functions"][name]
-        if self.has_start:
-            return log_sum(function(rung.found["start"].points), rung.found["start"].weights)
-        return function(self._places[0]).reshape(self._places[1])
-
-    def _estimate(self) -> Mapping[Any, tuple[Numbers, float]]:
-        names = self.ladder.finest.found["functions"]
-        return {name: _from_ladder(self.ladder, lambda rung, name=name: self._read_logs(rung, name)) for name in names}
-
-    def judge(self) -> Errors:
-        first, *others = self._estimates
-        worst = max([self._estimates[first][1], *(_weighed(self, name) for name in others)])
-        return Errors(worst) if self.has_start else Errors(0.0, worst)
-
-    def columns(self) -> dict[str, Any]:
-        return {name: name for name in self._estimates}
-
-    def tables(self) -> list[Table]:
-        columns = {title: self.texts(name) for title, name in self.columns().items()}
-        if self.has_start:
-            return [Table([], [[title, texts[0]] for title, texts in columns.items()])]
-        points = self._places[0]
-        shown = np.linspace(0, len(points) - 1, len(points) if len(points) <= MOST_ROWS else 5).astype(int)
-        rows = [[spell_point(points[row]), *(texts[row] for texts in columns.values())] for row in shown]
-        return [Table(["point", *columns], rows)]
-
-    _tables = tables
-
-
-class ContinuousEigenfunction(ContinuousFunction):
-    """The right eigenfunction h, with ν·h = 1: from x, survival to t goes as h(x)·e^(−rate·t)."""
-
-    values = value_field("values", "h at `points`.")
-    log_values = log_field("values")
-
-
-class ContinuousAbsorption(ContinuousFunction):
-    """How and when the process ends. `matrix` is the result from every state of the finest chain."""
-
-    mean_time = value_field("mean_time", "The mean time to end. In discrete time the last step counts.")
-    killed = value_field("killed", "The probability of ending by killing inside the domain.")
-    log_mean_time, log_killed = log_field("mean_time"), log_field("killed")
-
-    @property
-    def probability(self) -> dict[str, Any]:
-        """The probability of leaving by each way out: "lower" and "upper" for an interval, and else "boundary"."""
-        return {name: self.quantity(name).values("probability") for name in self.matrix.absorbing_states}
-
-    @property
-    def log_probability(self) -> dict[str, Any]:
-        """The logarithms of `probability`."""
-        return {name: self.quantity(name).logs() for name in self.matrix.absorbing_states}
-
-    def columns(self) -> dict[str, Any]:
-        endings = {f"ends at {name}": name for name in self.matrix.absorbing_states}
-        endings |= {"killed": "killed"} if self.quantity("killed").any() else {}
-        return {"mean_time": "mean_time", **(endings if len(endings) > 1 else {})}
-
-
 def from_logs(logs: Any) -> Rounded:
     return Rounded(Scaled.from_logs(logs))
 
@@ -339,22 +271,9 @@ def log_sum(logs: Floats, weights: Floats) -> Any:
     return np.where(np.isfinite(top), total, top)
 
 
-def _from_ladder(ladder: Ladder, read: Callable[..., Any]) -> tuple[Numbers, float]:
-    logs, errors = ladder.estimate_logs(read)
-    return from_logs(logs), float(errors.max(initial=0))
-
-
-def _weighed(result: ContinuousEvolution | ContinuousFunction, name: Any) -> float:
-    """A scheme of low order cannot find a tiny probability to many digits, so there it counts by its absolute error."""
-    if not result.ladder.scheme.orders:
-        return result._estimates[name][1]
-    with np.errstate(under="ignore"):
-        return float(result.ladder.estimate(lambda rung: np.exp(result._read_logs(rung, name))).error.max(initial=0))
-
-
 def _digits(error: float) -> int:
     return int(np.clip(-math.log10(min(max(error, 1e-300), 1)), 1, MOST_DIGITS))
 
 
-def _as_given(points: Floats) -> Floats:
+def as_given(points: Floats) -> Floats:
     return points[:, 0].copy() if points.shape[1] == 1 else points.copy()

@@ -79,12 +79,20 @@ class GivenStep(Step):
                 raise InputError(f"law(x) must have pdf, cdf and sf, and a {type(law).__name__} does not{hint}")
             return [np.broadcast_to(np.asarray(method(law, y), np.float64), (rows, len(y))) for method in methods]
 
+        def row(start: float) -> list[Floats]:
+            try:
+                return table(start, 1)
+            except InputError:
+                raise
+            except Exception as error:
+                raise InputError(f"law failed at x = {start:.10g}: {type(error).__name__}: {error}") from error
+
         with np.errstate(all="ignore"):
             try:
                 return table(x[:, None], len(x))
-            except (TypeError, ValueError):
+            except Exception:
                 # A law written with `if` or `math` takes one number at a time.
-                return [np.concatenate(rows) for rows in zip(*(table(start, 1) for start in x.tolist()), strict=True)]
+                return [np.concatenate(rows) for rows in zip(*map(row, x.tolist()), strict=True)]
 
     def log_density(self, x: Floats, y: Floats) -> Floats:
         (density,) = self._values(x, y, lambda law, y: law.pdf(y))

@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -48,6 +48,11 @@ class ProductKernel(Continuum):
                 raise InputError(f"factors[{index}] must be a Kernel or a GaussianKernel, not {brief(factor)}")
             if self.tolerance:
                 factor.tolerance = self.tolerance / self.dim
+
+    def with_tolerance(self, tolerance: float) -> Self:
+        model = super().with_tolerance(tolerance)
+        model.factors = [factor.with_tolerance(tolerance / self.dim) for factor in self.factors]
+        return model
 
     def holds(self, points: Floats) -> Mask:
         return np.all([factor.holds(points[:, [axis]]) for axis, factor in enumerate(self.factors)], axis=0)

@@ -11,6 +11,7 @@ from scipy import sparse
 from yaglom.models.chain import Chain
 from yaglom.models.continuous.extrapolation import Scheme
 from yaglom.models.continuous.grids import schemes
+from yaglom.models.continuous.grids.features import Features
 from yaglom.models.continuous.grids.interpolation import Interpolation
 from yaglom.models.continuous.grids.layouts import Grid, Layout
 from yaglom.models.continuous.grids.rates import Rates
@@ -110,10 +111,12 @@ def grid_meshes(model: "Diffusion", layout: Layout, starts: Floats, over_time: b
     is_box = layout.is_flat and (dim == 1 or all(len(walls) == 2 for walls in layout.walls))
     cells = layout.cells(round(_FIRST_CELLS[dim] * layout.share ** (-1 / dim)))
     first_size = layout.share * np.prod([counts.sum() for counts in cells], dtype=float)
-    probes, is_rough = None, False
+    probes, is_rough, features = None, False, Features(model, layout)
     for factor in _factors(3 if layout.is_flat else 4):
         if first_size * factor**dim > effort.most:
             break
+        if probes is None and features.slip_through([counts * factor for counts in cells]):
+            continue
         grid = layout.grid([counts * factor for counts in cells])
         is_coarse = len(grid.lines[0]) < layout.surveyed
         if not len(grid) or (is_coarse and grid.pieces != layout.pieces) or _misses(grid, starts):
@@ -129,7 +132,7 @@ def grid_meshes(model: "Diffusion", layout: Layout, starts: Floats, over_time: b
         scheme = replace(scheme, tolerance=aim if len(grid) < effort.ample else accepted)
         yield GridMesh(rates, probes, 1 / factor, scheme, layout.is_flat, over_time)
     if probes is None:
-        raise SizeError(f"{model.domain!r} has parts too thin for a mesh within the limit of {effort.most:,} points")
+        raise SizeError(f"{model.domain!r} or a coefficient has parts too thin for the limit of {effort.most:,} points")
 
 
 def _factors(first: int) -> Iterator[int]:

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import sparse, special
 
 from yaglom.models.continuous.grids.averages import segment_means
-from yaglom.models.continuous.grids.layouts import Grid
-from yaglom.models.entries import Floats
+from yaglom.models.continuous.grids.layouts import Arms, Grid
+from yaglom.models.continuous.grids.poles import Slopes
+from yaglom.models.entries import Floats, Mask
 from yaglom.models.fields import Field
 
 if TYPE_CHECKING:
@@ -31,11 +32,19 @@ class Rates:
         rates, returns, targets, self.peclet = [], [], [], np.zeros(size)
         for axis, pair in enumerate(grid.arms):
             spans = (pair[1].ends - pair[0].ends) / 2
-            for arm, drift in zip(pair, self._drifts(model.drift, axis), strict=True):
+            has_pole = model.drift.constant is None and any(
+                self._slopes(model, axis, arm, arm.targets < 0).have_pole() for arm in pair
+            )
+            self.is_rough |= has_pole
+            for arm, (drift, is_rough) in zip(pair, self._drifts(model.drift, axis), strict=True):
                 steps = arm.ends - self.points[:, axis]
                 uphill = -drift * steps / diffusivity
                 plain = diffusivity / (np.abs(steps) * spans)
                 rates.append(plain / special.exprel(uphill.clip(max=_STEEPEST)))
+                if has_pole:
+                    for chosen, is_last in ((arm.targets < 0, True), ((arm.targets >= 0) & ~is_rough, False)):
+                        logs = self._slopes(model, axis, arm, chosen).log_scale(is_last)
+                        rates[-1][chosen] = plain[chosen] * np.exp(-logs.clip(-np.log(_STEEPEST), _STEEPEST))
                 returns.append(plain / special.exprel((-uphill).clip(max=_STEEPEST)))
                 targets.append(arm.targets % (size + 1))
                 self.peclet = np.maximum(self.peclet, np.abs(uphill))
@@ -55,19 +64,27 @@ class Rates:
             density = 0.1 * density + 0.9 * (self._inflows @ density - change) / outflows
         return density
 
+    def _slopes(self, model: "Diffusion", axis: int, arm: Arms, chosen: Mask) -> Slopes:
+        def pull(spots: Floats) -> Floats:
+            # On a very short arm, rounding may put a spot on the pole itself.
+            values = model.drift.unchecked(spots)[:, axis]
+            return np.where(np.isfinite(values), values, 0) / (model.sigma**2 / 2)
+
+        return Slopes(pull, self.points[chosen], axis, arm.ends[chosen])
+
     def _drifts(self, drift: Field, axis: int) -> list[Any]:
-        """The mean drift along the arms that go down and up. An arm between two nodes is integrated once."""
+        """The mean drift along the arms that go down and up, and where it is rough. Each link is integrated once."""
         if drift.constant is not None:
-            return [drift.constant[axis]] * 2
+            return [(drift.constant[axis], False)] * 2
         (down, up), points = self.grid.arms[axis], self.points
         loose = np.flatnonzero(down.targets < 0)
         lows, highs = np.append(points[:, axis], down.ends[loose]), np.append(up.ends, points[loose, axis])
         through = np.concatenate([points, points[loose]])
         means, is_rough = segment_means(lambda spots: drift.on(spots)[:, axis], through, axis, lows, highs)
         self.is_rough |= bool(is_rough.any())
-        below = means[down.targets]
-        below[loose] = means[len(points) :]
-        return [below, means[: len(points)]]
+        below = down.targets.copy()
+        below[loose] = np.arange(len(points), len(means))
+        return [(means[side], is_rough[side]) for side in (below, np.arange(len(points)))]
 
     def _on_cells(self, rate: Field) -> Floats:
         """The rate at each node. In a cell where it jumps, its mean across the jump."""

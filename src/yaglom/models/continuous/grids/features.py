@@ -1,0 +1,54 @@
+"""Narrow peaks and dips in a diffusion's coefficients. Meshes that all miss one agree on a wrong answer."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import ndimage
+
+from yaglom.models.continuous.grids.layouts import SURVEY_CELLS, Layout
+from yaglom.models.entries import Floats, Indices
+
+if TYPE_CHECKING:
+    from yaglom.models.diffusions import Diffusion
+
+# A peak counts if it stands out by this share of the coefficient's range.
+_PROMINENCE = {1: 0.02, 2: 0.2, 3: 0.4}
+
+
+class Features:
+    """Each coefficient that varies, at the middles of the cells of one fine grid. Outside the domain it is NaN."""
+
+    def __init__(self, model: "Diffusion", layout: Layout) -> None:
+        self.dim, self.tables = model.dim, list[Floats]()
+        fields = [field for field in (model.drift, model.kill, model.branch) if field.constant is None]
+        if not fields:
+            return
+        count = SURVEY_CELLS[self.dim]
+        lines = [walls[0] + (walls[-1] - walls[0]) * (np.arange(count) + 0.5) / count for walls in layout.walls]
+        points = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1)
+        self.inside = model.holds(points.reshape(-1, self.dim)).reshape(points.shape[:-1])
+        for field in fields:
+            for values in field.unchecked(points[self.inside]).reshape(self.inside.sum(), -1).T:
+                self.tables.append(np.full(self.inside.shape, np.nan))
+                self.tables[-1][self.inside] = values
+
+    def slip_through(self, cells: list[Indices]) -> bool:
+        """Whether a peak or a dip is narrower than these cells. A pole on the boundary is neither."""
+        window = np.array([SURVEY_CELLS[self.dim] // counts.sum() for counts in cells]).clip(1)
+        if not self.tables or window.max() < 3:
+            return False
+        is_deep = ndimage.minimum_filter(self.inside, 2 * window + 1, mode="constant")
+        for table in self.tables:
+            is_finite = np.isfinite(table)
+            is_judged = is_deep & is_finite
+            for signed in (table, -table) if is_judged.any() else ():
+                floors = np.where(
+                    is_finite, ndimage.minimum_filter(np.where(is_finite, signed, np.inf), window), -np.inf
+                )
+                heights = signed[is_judged] - ndimage.maximum_filter(floors, 3 * window)[is_judged]
+                if (
+                    heights.max()
+                    > _PROMINENCE[self.dim] * np.ptp(table[is_judged]) + 1e-12 * abs(table[is_judged]).max()
+                ):
+                    return True
+        return False
