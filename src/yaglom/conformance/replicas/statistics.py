@@ -21,12 +21,13 @@ _ROUNDING = 1e-13
 
 
 class Statistic(NamedTuple):
-    """`surprise` is n·I(observed), or less."""
+    """`surprise` is n·I(observed), or less. An indirect statistic is the last to be reported."""
 
     name: str
     observed: float
     expected: float
     surprise: float
+    is_indirect: bool = False
 
     def __str__(self) -> str:
         gap = self.observed - self.expected
@@ -45,9 +46,9 @@ def departures(law: ReplicaLaw, counts: Any, totals: Mapping[str, Any], false_al
         return impossible
     if repeat := _repeated_stretch(law, counts, totals, false_alarm / 2):
         return [repeat]
-    found = list(statistics(law, places, totals))
+    found = sorted(statistics(law, places, totals), key=lambda one: (one.is_indirect, -one.surprise))
     limit = threshold(len(found), false_alarm)
-    return [str(one) for one in sorted(found, key=lambda one: -one.surprise) if one.surprise > limit]
+    return [str(one) for one in found if one.surprise > limit]
 
 
 def threshold(statistics: int, false_alarm: float) -> float:
@@ -66,9 +67,11 @@ def statistics(law: ReplicaLaw, places: Indices, totals: Mapping[str, Any]) -> I
     size, replicas = len(law.vectors), len(places)
     cells = {name: np.minimum(totals[name], len(joint) - 1) * size + places for name, joint in law.joint.items()}
     seen = {name: np.bincount(cells[name], minlength=law.joint[name].size).reshape(-1, size) for name in TOTALS}
-    for name, total, values in means(law):
-        observed, expected = (values * seen[total]).sum() / replicas, (values * law.joint[total]).sum()
-        yield Statistic(name, observed, expected, replicas * rate_function(values, law.joint[total], observed))
+    for is_indirect, family in ((False, means), (True, _second_moments)):
+        for name, total, values in family(law):
+            observed, expected = (values * seen[total]).sum() / replicas, (values * law.joint[total]).sum()
+            surprise = replicas * rate_function(values, law.joint[total], observed)
+            yield Statistic(name, observed, expected, surprise, is_indirect)
     for vector, hits, chance in zip(law.vectors, seen[TOTALS[0]].sum(axis=0), law.probability, strict=True):
         yield _share(f"the share of replicas with counts {vector.tolist()}", hits, replicas, chance)
     pairs = replicas // 2
@@ -83,17 +86,21 @@ def statistics(law: ReplicaLaw, places: Indices, totals: Mapping[str, Any]) -> I
 
 def means(law: ReplicaLaw) -> Iterator[tuple[str, str, Any]]:
     """A name, the total whose joint law is needed, and the value at each [total, vector]."""
-    centred = law.vectors - law.probability @ law.vectors
-    yield "the mean size", TOTALS[0], law.vectors.sum(axis=1)
-    for state in range(law.vectors.shape[1]):
-        yield f"the mean count in state {state}", TOTALS[0], law.vectors[:, state]
-        yield f"the mean square deviation of the count in state {state}", TOTALS[0], centred[:, state] ** 2
+    if law.vectors.shape[1] > 1:
+        yield "the mean size", TOTALS[0], law.vectors.sum(axis=1)
+    for state, counts in enumerate(law.vectors.T):
+        yield f"the mean count in state {state}", TOTALS[0], counts
     for name, joint in law.joint.items():
-        k = np.arange(len(joint))[:, None]
-        yield f"the mean number of {name} (counted up to {len(joint) - 1})", name, k
-        for state in range(law.vectors.shape[1]):
-            products = (k - (k * joint).sum()) * centred[:, state]
-            yield f"the covariance of {name} with the count in state {state}", name, products
+        yield f"the mean number of {name} (counted up to {len(joint) - 1})", name, np.arange(len(joint))[:, None]
+
+
+def _second_moments(law: ReplicaLaw) -> Iterator[tuple[str, str, Any]]:
+    """Like `means`. They are taken about the exact means, so a wrong mean moves them too."""
+    for state, centred in enumerate((law.vectors - law.probability @ law.vectors).T):
+        yield f"the mean square deviation of the count in state {state}", TOTALS[0], centred**2
+        for name, joint in law.joint.items():
+            k = np.arange(len(joint))[:, None]
+            yield f"the covariance of {name} with the count in state {state}", name, (k - (k * joint).sum()) * centred
 
 
 def rate_function(values: Any, chances: Floats, mean: float) -> float:
