@@ -68,9 +68,9 @@ class StatementIndex(SphinxDirective):
     def run(self) -> list[nodes.Node]:
         lines = ["| Label and title | Kind | Implemented by |", "|---|---|---|"]
         for entry in statements():
-            code = ", ".join(f"`{name}`" + "*" * (name in mirrors(entry)) for name in short_names(entry))
+            code = ", ".join(f"`{name}`" + r"\*" * (name in mirrors(entry)) for name in short_names(entry))
             title = f"{{ref}}`{entry.title} <{entry.label}>`"
-            lines.append(f"| `{entry.label}` {title} | {entry.kind} | {code.replace('*', '&ast;')} |")
+            lines.append(f"| `{entry.label}` {title} | {entry.kind} | {code} |")
         return [nodes.container("", *self.parse_text_to_nodes("\n".join(lines)), classes=["statement-index"])]
 
 
