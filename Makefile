@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs check-site bench clean
+.PHONY: demo test lint docs check-site bench interval-coverage clean
 
 demo: $(VENV)/.has-core
 	$(BIN)/python examples/sis_epidemic.py $(VENV)/sis-1000.json
@@ -10,6 +10,14 @@ demo: $(VENV)/.has-core
 
 test: lint
 	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+campaign: $(VENV)/.has-test
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tests.campaign $(ARGS)
+
+# OLDEST and NEWEST name two Pythons.
+installs: | $(BIN)/python
+	$(BIN)/python -m pip install -q uv
+	PATH="$(abspath $(BIN)):$$PATH" tests/campaign/installs.sh $(or $(OLDEST),python3.11) $(or $(NEWEST),python3.14)
 
 lint: $(VENV)/.has-test
 	$(BIN)/ruff check .
@@ -27,7 +35,11 @@ check-site: docs $(VENV)/.has-browser
 # top-level `tests`, so it gets a folder of its own.
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m pip install -q --no-deps --upgrade --target $(VENV)/peers particles==0.4 joblib
-	for script in benchmarks/*.py; do PYTHONPATH=$(VENV)/peers $(BIN)/python $$script || exit; done
+	for script in $(filter-out %/interval_coverage.py,$(wildcard benchmarks/*.py)); do \
+		PYTHONPATH=$(VENV)/peers $(BIN)/python $$script || exit; done
+
+interval-coverage: $(VENV)/.has-core
+	$(BIN)/python benchmarks/interval_coverage.py
 
 clean:
 	rm -rf $(VENV) docs/_build

@@ -5,6 +5,7 @@ from fractions import Fraction
 import mpmath
 import numpy as np
 
+from yaglom import AccuracyError, NoLimitError, NoQSDError, SeveralQSDsError, fast, oracle
 from yaglom.models.rationals import exact
 
 TOLERANCE = 1e-10
@@ -39,6 +40,34 @@ def assert_agree(found, true):
             assert abs(found.decay_rate / true.decay_rate - 1) < TOLERANCE
         else:
             assert worst_error(found.numbers[name], numbers) < TOLERANCE, name
+
+
+def _outcome(function, *arguments):
+    try:
+        return function(*arguments)
+    except (NoLimitError, NoQSDError, SeveralQSDsError) as error:
+        return error
+
+
+def ask_both(name, *arguments):
+    """Fail unless both paths give the same numbers, or the same reason for having none, or the fast one declines."""
+    try:
+        found = _outcome(getattr(fast, name), *arguments)
+    except AccuracyError:
+        return "declined"
+    true = _outcome(getattr(oracle, name), *arguments)
+    if isinstance(true, NoLimitError) and not isinstance(found, Exception):
+        # A cycle smaller than the tolerance is invisible to floats, so the law must then be right at any late time.
+        late = oracle.evolve(*arguments, 10**200).distribution.astype(float)
+        np.testing.assert_allclose(found.distribution, late, rtol=2e-10, atol=1e-300)
+        return "faint cycle"
+    if isinstance(true, Exception):
+        assert type(found) is type(true)
+        assert str(found) == str(true)
+        return "no answer"
+    for one, other in zip(found, true, strict=True) if isinstance(true, list) else [(found, true)]:
+        assert_agree(one, other)
+    return "answered"
 
 
 def fraction(value):

@@ -2,21 +2,14 @@
 
 from collections import Counter
 
-import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.comparing import assert_agree
+from tests.campaign.chains import branching_chain
+from tests.comparing import ask_both, assert_agree
 from tests.strategies import chains, with_start
-from yaglom import AccuracyError, Chain, NoLimitError, NoQSDError, SeveralQSDsError, fast, oracle
+from yaglom import oracle
 from yaglom.fast.small_chains import small_qsd
-
-
-def outcome(function, *arguments):
-    try:
-        return function(*arguments)
-    except (NoLimitError, NoQSDError, SeveralQSDsError) as error:
-        return error
 
 
 def hold_against_oracle(name, cases, scale=1.0, least_answered=0.3, most_declined=0.03):
@@ -26,25 +19,7 @@ def hold_against_oracle(name, cases, scale=1.0, least_answered=0.3, most_decline
     @settings(max_examples=int(settings().max_examples * 2 * scale))
     @given(cases)
     def compare(arguments):
-        true = outcome(getattr(oracle, name), *arguments)
-        try:
-            found = outcome(getattr(fast, name), *arguments)
-        except AccuracyError:
-            tally["declined"] += 1
-            return
-        if isinstance(true, NoLimitError) and not isinstance(found, Exception):
-            # A cycle smaller than the tolerance is invisible to floats, so the law must then be right at any late time.
-            late = oracle.evolve(*arguments, 10**200).distribution.astype(float)
-            np.testing.assert_allclose(found.distribution, late, rtol=2e-10, atol=1e-300)
-            return
-        if isinstance(true, Exception):
-            assert type(found) is type(true)
-            assert str(found) == str(true)
-            tally["no answer"] += 1
-            return
-        for one, other in zip(found, true, strict=True) if isinstance(true, list) else [(found, true)]:
-            assert_agree(one, other)
-        tally["answered"] += 1
+        tally[ask_both(name, *arguments)] += 1
 
     compare()
     assert tally["answered"] >= least_answered * tally.total()
@@ -112,11 +87,8 @@ def test_evolve_over_short_times():
     hold_against_oracle("evolve", cases.map(lambda case: (*case[0], case[1])), scale=0.5, most_declined=0)
 
 
-@st.composite
-def branching_chains(draw):
-    rng, size = np.random.default_rng(draw(st.integers(0, 2**32))), draw(st.integers(1, 6))
-    rates, kill, branch = (rng.random(shape) * (rng.random(shape) < 0.7) for shape in ((size, size), size, size))
-    return Chain.from_rates(rates, kill=kill, branch=branch)
+def branching_chains():
+    return st.builds(branching_chain, st.integers(0, 2**32))
 
 
 def test_branching():
