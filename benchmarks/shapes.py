@@ -162,6 +162,11 @@ DIRECT = "`spsolve`", lambda A: solve(-A, np.ones(A.shape[0]))
 ITERATIVE = "`bicgstab`", lambda A: bicgstab(-A, np.ones(A.shape[0]), rtol=1e-13)[0]
 
 
+def both_sides(name, left_vector):
+    """The eigenfunction is scaled by the QSD, so the peer must find both vectors too."""
+    return f"{name}, twice", lambda A: (left_vector(A), left_vector(A.T))[1]
+
+
 def written(suffix, build=random_graph):
     def write(size):
         path, A = Path(FOLDER.name) / f"{size}{suffix}", sparse.coo_array(build(size))
@@ -222,8 +227,8 @@ ROWS = {
     "stationary, random graph": (closed(random_graph), USUAL, stationary, PLAIN),
     "stationary, stiff grid": (closed(stiff), USUAL, stationary, PINNED),
     "stationary, cycle": (closed(cycle), USUAL, stationary, PINNED),
-    "eigenfunction, random graph": (random_graph, USUAL, eigenfunction, ("`eigs`", lambda A: PLAIN[1](A.T))),
-    "eigenfunction, cycle": (cycle, USUAL, eigenfunction, (INVERTED[0], lambda A: INVERTED[1](A.T))),
+    "eigenfunction, random graph": (random_graph, USUAL, eigenfunction, both_sides(*PLAIN)),
+    "eigenfunction, cycle": (cycle, USUAL, eigenfunction, both_sides(*INVERTED)),
     "absorption, 3-D lattice": (lattice, CUBES, absorption, ITERATIVE),
     "absorption, random graph": (random_graph, USUAL, absorption, ITERATIVE),
     "absorption, stiff grid": (stiff, USUAL, absorption, DIRECT),

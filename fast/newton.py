@@ -79,17 +79,19 @@ class _Iteration:
         """Jacobi's iteration, which gives far tails their rough size. The last step is lazy, against a period."""
         mass, slowest = self.weights.floats(self.weights.top_exponent()), self.diagonal.argmin()
         rate = np.average(self.loss, weights=mass) if self.left else np.average(ratios, weights=mass / self.diagonal)
-        rate = max(0, min(rate, self.diagonal[slowest] * (1 - 1e-13), max(ratios[slowest], self.diagonal[slowest] / 2)))
-        steps, x = self._scaled(self.diagonal - rate), self.ones
+        # The rate is below every entry of the diagonal. If it seems not to be, the rest must first follow that state.
+        ceiling = max(min(ratios[slowest], self.diagonal[slowest] * (1 - 1e-13)), self.diagonal[slowest] / 2)
+        steps, x = self._scaled(self.diagonal - max(0, min(rate, ceiling))), self.ones
         for _ in range(count):
             x, previous = self.solver.times(steps, x), x
+            if rate > ceiling > self.diagonal[slowest] / 2:
+                x[slowest] = 1
         self.weights *= Wide.of(np.nan_to_num(x + previous).clip(_SAFE**2, _SAFE**-2))
 
     def _finish(self, steps: Floats, rates: Floats, centre: float, deflation: Floats) -> Estimate | None:
         """One more step, whose outcome is known to far more digits than a product with floats would show."""
         solver = self.solver
-        pin = self._pin(steps, rates)
-        heights, time = self._heights(steps, rates, deflation, pin)
+        heights, pin, time = self._heights(steps, rates, deflation)
         if heights is None:
             solver.budget = 0
             return None
@@ -110,28 +112,30 @@ class _Iteration:
         solver.budget -= 30 + solver.budget // 2
         return Estimate(self.weights, error, scalars.mpf(spread)) if error <= _WANTED else None
 
-    def _pin(self, steps: Floats, rates: Floats) -> int:
+    def _pin(self, steps: Floats, rates: Floats, count: int) -> int:
         """A state that the scaled chain often visits."""
         rows, flux = self.solver.rows, self.weights.floats(self.weights.top_exponent()) * rates
         backwards = sparse.csc_array(
             (steps, rows.columns.view(np.int32), rows.starts.astype(np.int32)), [len(flux)] * 2
         )
-        for _ in range(self.block.levels):
+        for _ in range(count):
             flux = backwards @ flux
         return int((flux + backwards @ flux).argmax())
 
-    def _heights(self, steps: Floats, rates: Floats, deflation: Floats, pin: int) -> tuple[Floats | None, float]:
-        """Nearly a multiple of the mean times to reach the pin, and the bound on them that it gives."""
-        source = np.zeros(len(rates))
-        source[pin] = -1
-        for share in (0.3, 1e-3, 1e-7):
+    def _heights(self, steps: Floats, rates: Floats, deflation: Floats) -> tuple[Floats | None, int, float]:
+        """Nearly a multiple of the mean times to reach a pin, the pin, and the bound on those times."""
+        for share, count in ((0.3, 0), (0.1, self.block.levels), (1e-4, 3 * self.block.levels)):
+            pin, source = self._pin(steps, rates, count), np.zeros(len(rates))
+            # The deflation takes this up, however much of the time is spent at the pin.
+            source[pin] = -max(1, deflation[pin])
             heights = self.solver.solve(steps, source, deflation * (share / len(rates)), deflation)
             if heights is None:
                 break
+            heights -= heights[pin]
             time = _time_to_pin(heights, heights - self.solver.times(steps, heights), rates, pin)
             if time < np.inf:
-                return heights, time
-        return None, np.inf
+                return heights, pin, time
+        return None, 0, np.inf
 
 
 def _time_to_pin(heights: Floats, slopes: Floats, rates: Floats, pin: int) -> float:

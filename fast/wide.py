@@ -11,6 +11,7 @@ from yaglom.fast.arithmetic import (
     WIDE_ZERO,
     compiled,
     exceeds,
+    inlined,
     minus,
     narrowed,
     over,
@@ -45,7 +46,8 @@ class Wide:
         if not isinstance(values, Scaled):
             return Wide(_widen(np.array(values, dtype=np.float64, ndmin=1)))
         wide = Wide.of(values.mantissa)
-        wide.data.imag += values.exponent
+        if values.exponent.strides != (0,) or values.exponent[:1].any():
+            wide.data.imag += values.exponent
         return wide
 
     @staticmethod
@@ -211,12 +213,22 @@ def _combine(operation: int, a: Packed, b: Packed) -> Packed:
 @compiled
 def _extremes(values: Packed) -> tuple[int, int]:
     least = most = 0
+    low = high = values[0]
     for i in range(1, len(values)):
-        if exceeds(values[i], values[most]):
-            most = i
-        elif exceeds(values[least], values[i]):
-            least = i
+        value = values[i]
+        # Most entries are positive and plainly between the two, which needs no subtraction.
+        if value.real > 0 and low.real > 0 and _is_not_above(low, value) and _is_not_above(value, high):
+            continue
+        if exceeds(value, high):
+            most, high = i, value
+        elif exceeds(low, value):
+            least, low = i, value
     return least, most
+
+
+@inlined
+def _is_not_above(a: complex, b: complex) -> bool:
+    return (a.imag < b.imag) | ((a.imag == b.imag) & (a.real <= b.real))
 
 
 @compiled

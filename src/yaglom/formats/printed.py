@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from functools import lru_cache
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from yaglom.models.entries import Indices, Mask, Rationals
 from yaglom.models.errors import InputError
 from yaglom.models.labels import Labels
-from yaglom.models.rationals import ZERO, Rational, exact
+from yaglom.models.rationals import ZERO, Rational, exact, short_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +50,20 @@ class PrintedMatrix:
         """The print rounding of each of the chosen rows."""
         slots = rows[self.sources]
         totals = np.full(len(rows), ZERO, dtype=object)
-        np.add.at(totals, self.sources[slots], np.fromiter(map(print_rounding, self.texts[slots]), dtype=object))
+        texts = self.texts[slots].tolist()
+        known = {text: print_rounding(text) for text in set(texts)}
+        np.add.at(totals, self.sources[slots], np.fromiter(map(known.__getitem__, texts), dtype=object))
         return totals[rows]
 
 
 def read_values(given: Sequence[str], place: Callable[[int], str], read: Callable[[str], Rational]) -> Rationals:
     """The exact value of each item. Files repeat their numbers, so each distinct one is read once."""
     known = dict.fromkeys(given, ZERO)
-    for item in known:
+    if short := short_numbers(known):
+        if len(known) == len(given):
+            return np.fromiter(short, dtype=object, count=len(given))
+        known = dict(zip(known, short, strict=True))
+    for item in () if short else known:
         try:
             known[item] = read(item)
         except InputError as error:
@@ -78,15 +83,18 @@ def first_repeat(sources: Indices, targets: Indices, size: int) -> tuple[int, in
     return int(order[first]), int(order[first + 1])
 
 
-@lru_cache(maxsize=4096)
 def print_rounding(text: str) -> Rational:
     """Half a unit in the last digit. Fractions, zeros and numbers of one significant digit count as exact."""
-    number = text.removesuffix("%").strip()
-    mantissa = number.lower().partition("e")[0]
-    digits = mantissa.replace(".", "") if "." in mantissa else mantissa.rstrip("0")
-    if "/" in number or len(digits.lstrip("+-0")) <= 1:
+    mantissa, _, exponent = text.removesuffix("%").strip().lower().partition("e")
+    whole, point, fraction = mantissa.partition(".")
+    if "/" in text or len((whole + fraction if point else whole.rstrip("0")).lstrip("+-0")) <= 1:
         return ZERO
-    return mpq(10) ** int(Decimal(number).as_tuple().exponent) / (200 if text.endswith("%") else 2)
+    return _half_unit(exponent, len(fraction) + 2 * text.endswith("%"))
+
+
+@lru_cache(maxsize=4096)
+def _half_unit(exponent: str, places: int) -> Rational:
+    return exact(f"0.5e{exponent or 0}") / mpq(10) ** places
 
 
 def _printed_value(text: str) -> Rational:

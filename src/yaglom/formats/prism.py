@@ -19,10 +19,11 @@ from yaglom.formats.printed import PrintedMatrix
 from yaglom.formats.text_matrix import row_sums, text_chain
 from yaglom.formats.wording import counted, named_states
 from yaglom.models.chain import Chain
-from yaglom.models.entries import Mask, Time
+from yaglom.models.derived import among_absorbing
+from yaglom.models.entries import Indices, Mask, Time
 from yaglom.models.errors import InputError
 from yaglom.models.limits import MAX_STATES, MAX_TRANSITIONS
-from yaglom.models.rationals import ONE, brief
+from yaglom.models.rationals import ONE, ZERO, brief
 
 _HEADER = re.compile(r"#[ \t]*Transitions[ \t]*\((\w+)\)", re.IGNORECASE)
 _TIMES: dict[str, Time] = {"DTMC": "discrete", "CTMC": "continuous"}
@@ -42,7 +43,7 @@ def read_prism(text: str, options: Options) -> Chain:
     check_claim(line, MAX_TRANSITIONS, claimed, "transitions")
     matrix, has_actions = read_entries(lines, size, first_index=0, allow_actions=True)
     check_count(line, claimed, len(matrix.values))
-    for slot in np.flatnonzero(matrix.values < 0).tolist():
+    for slot in np.flatnonzero(matrix.values < ZERO).tolist():
         raise InputError(f"{matrix.place(slot)}: {brief(matrix.texts[slot])} is negative")
 
     notes = [f"Read as a PRISM transition file with {counted(size, 'state')}, numbered from 0."]
@@ -50,16 +51,26 @@ def read_prism(text: str, options: Options) -> Chain:
         notes.append("Actions are ignored, and transitions between the same two states add up.")
     else:
         refuse_repeats(matrix)
+    states, idle = matrix.states, np.bincount(matrix.sources, minlength=size) == 0
+    matrix, kept = _without_bystanders(matrix, idle)
     meaning = _meaning(matrix, options, declared)
     loops = matrix.sources == matrix.targets
-    stuck = np.bincount(matrix.sources, minlength=size) == 0
     if meaning.time == "continuous" and loops.any():
         matrix = matrix.select(~loops)
         notes.append("Self-loops are left out: in continuous time they change nothing.")
-    elif meaning.time == "discrete" and stuck.any():
-        matrix = _with_loops(matrix, stuck, line)
-        notes.append(f"Nothing leaves {named_states('state', matrix.states, stuck)}: as in PRISM, that is absorption.")
-    return text_chain(matrix, options, notes, meaning)
+    elif meaning.time == "discrete" and idle.any():
+        matrix = _with_loops(matrix, idle[kept], line)
+        notes.append(f"Nothing leaves {named_states('state', states, idle)}: as in PRISM, that is absorption.")
+    return among_absorbing(text_chain(matrix, options, notes, meaning), states, kept)
+
+
+def _without_bystanders(matrix: PrintedMatrix, idle: Mask) -> tuple[PrintedMatrix, Indices]:
+    """States that no line names cost no exact arithmetic. The first `idle` state stays, since the row rules ask."""
+    is_kept = ~idle
+    is_kept[matrix.targets] = is_kept[idle.argmax() if len(idle) else []] = True
+    kept = np.flatnonzero(is_kept)
+    sources, targets = np.searchsorted(kept, [matrix.sources, matrix.targets])
+    return replace(matrix, states=matrix.states.select(kept), sources=sources, targets=targets), kept
 
 
 def _declared_time(text: str) -> Time | None:

@@ -13,13 +13,13 @@ from yaglom.models.chain import Chain
 from yaglom.models.entries import Mask, Rationals
 from yaglom.models.errors import InputError
 from yaglom.models.exact_input import cell_name
-from yaglom.models.rationals import approximately, brief
+from yaglom.models.rationals import ZERO, approximately, brief
 
 
 def text_chain(matrix: PrintedMatrix, options: Options, notes: list[str], meaning: Meaning | None = None) -> Chain:
     """`matrix` is as the file has it. `notes` say what its format's reader found, and `meaning` if that knows it."""
     matrix = matrix.select(matrix.values.astype(bool))
-    negative = matrix.values < 0
+    negative = matrix.values < ZERO
     _refuse_negative(matrix, negative & (matrix.sources != matrix.targets), "")
     if options.columns:
         matrix = matrix.transposed()

@@ -37,18 +37,16 @@ def carriers(chain: Chain, ranks: Indices, confirm_tie: ConfirmTie) -> list[int]
     """The classes with an extreme QSD, slowest first: those that outlast every class below them."""
     classes, rank = chain.classes, ranks.tolist()
     starts, targets = classes.links.indptr.data, classes.links.indices.data
-    slowest_from, found = list(range(len(classes))), []
-    for number in reversed(range(len(classes))):
-        below = [slowest_from[target] for target in targets[starts[number] : starts[number + 1]]]
-        rival = min(below, key=rank.__getitem__, default=None)
-        if rival is None or rank[number] < rank[rival]:
-            found.append(number)
-            continue
-        if rank[number] == rank[rival] and not classes.fleeting[number]:
-            confirm_tie(number, rival)
-        slowest_from[number] = rival
-    lasting = [number for number in found if not classes.fleeting[number]]
-    return sorted(lasting, key=lambda number: (rank[number], classes.members(number)[0]))
+    slowest_from, carries = list(range(len(classes))), ~classes.fleeting
+    for number in np.flatnonzero(np.diff(classes.links.indptr))[::-1].tolist():
+        below = map(slowest_from.__getitem__, targets[starts[number] : starts[number + 1]])
+        rival = min(below, key=rank.__getitem__)
+        if rank[number] >= rank[rival]:
+            if rank[number] == rank[rival] and carries[number]:
+                confirm_tie(number, rival)
+            slowest_from[number], carries[number] = rival, False
+    found = np.flatnonzero(carries)
+    return list(found[np.lexsort((classes.order[classes.starts[found]], ranks[found]))].tolist())
 
 
 def only_carrier(chain: Chain, found: list[int]) -> int:

@@ -74,15 +74,17 @@ def exact_entries(
 ) -> ExactEntries:
     """Entries from the values `given` at (`sources`, `targets`). Values at one place add up."""
     size = len(states)
-    values = _read_cells(states, sources, targets, given)
-    negative = np.flatnonzero((values < 0) & ((sources != targets) | (time == "discrete")))
+    is_exact = isinstance(given, np.ndarray) and set(map(type, given)) == {Rational}
+    values = given if is_exact else _read_cells(states, sources, targets, given)
+    negative = np.flatnonzero((values < ZERO) & ((sources != targets) | (time == "discrete")))
     if len(negative):
         first = negative[0]
         raise InputError(
             f"{cell_name(states, sources[first], targets[first])}: {approximately(values[first])} is negative"
         )
     from_floats = np.zeros(size, dtype=bool)
-    from_floats[sources[_are_floats(given)]] = True
+    if not is_exact:
+        from_floats[sources[_are_floats(given)]] = True
     if kill is not None:
         from_floats |= _are_floats(kill) & (kill != 0)
 
@@ -99,11 +101,12 @@ def exact_entries(
         mass = stay + kills
         np.add.at(mass, sources, values)
         defect = total - mass
-        slack = float_rounding(np.bincount(sources, minlength=size) + 1)
+        uneven = np.flatnonzero(defect)
+        slack = float_rounding(np.bincount(sources, minlength=size)[uneven] + 1).tolist()
         scale = np.full(size, ONE, dtype=object)
-        for state in np.flatnonzero(defect).tolist():
+        for state, share in zip(uneven.tolist(), slack, strict=True):
             # An excess this small can only be rounding. A deficit is rounding only where the row holds a float.
-            if abs(defect[state]) <= total[state] * exact(slack[state]) and (from_floats[state] or defect[state] < 0):
+            if (from_floats[state] or defect[state] < 0) and abs(defect[state]) <= total[state] * exact(share):
                 scale[state] = 1 / mass[state] if time == "discrete" else ONE
             elif defect[state] < 0:
                 raise too_much_mass(time, states[state], -defect[state], kill is not None)
@@ -167,7 +170,7 @@ def _merged(sources: Indices, targets: Indices, values: Rationals, size: int) ->
         sources, targets, values = (
             sources[order[firsts]],
             targets[order[firsts]],
-            np.add.reduceat(values[order], firsts),
+            values[order] if len(firsts) == len(values) else np.add.reduceat(values[order], firsts),
         )
     present = np.flatnonzero(values)
     return sources[present], targets[present], values[present]

@@ -3,6 +3,7 @@
 import math
 import numbers
 import re
+from collections.abc import Collection, Iterator
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from typing import Any, TypeAlias
 
@@ -17,12 +18,12 @@ ZERO, ONE = mpq(0), mpq(1)
 
 _DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eE]([+-]?\d+))?", re.ASCII)
 # Such a number is far inside every limit, so gmpy2 may read it unchecked, which is three times as fast.
-_SHORT_DECIMAL = re.compile(r"-?[0-9]{1,40}(?:\.[0-9]{1,40})?(?:[eE][+-]?[0-9]{1,3})?")
+_SHORT_NUMBER = re.compile(r"-?[0-9]{1,80}(?:/[1-9][0-9]{0,80}|(?:\.[0-9]{1,40})?(?:[eE][+-]?[0-9]{1,3})?)")
 
 
 def exact(value: Any) -> Rational:
     """The rational that `value` stands for: a float's binary value, or a string such as "1/3" or "1e-400"."""
-    if isinstance(value, str) and _SHORT_DECIMAL.fullmatch(value):
+    if isinstance(value, str) and _SHORT_NUMBER.fullmatch(value):
         return mpq(value)
     if isinstance(value, mpq):
         return value
@@ -39,6 +40,11 @@ def exact(value: Any) -> Rational:
         if mantissa or not exponent:
             return binary_rational((-1) ** sign * mantissa, int(exponent))
     raise InputError(f"{brief(value)} is not a finite real number")
+
+
+def short_numbers(texts: Collection[str]) -> Iterator[Rational] | None:
+    """What `exact` would give, much sooner, if all are plain decimals or fractions."""
+    return map(mpq, texts) if all(map(_SHORT_NUMBER.fullmatch, texts)) else None
 
 
 def binary_rational(mantissa: Any, exponent: int) -> Rational:

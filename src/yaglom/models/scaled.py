@@ -39,12 +39,18 @@ class Scaled:
     @classmethod
     def from_rationals(cls, values: NDArray[np.object_]) -> Self:
         """Round each rational to 53 bits."""
-        exponent = np.array([x.numerator.bit_length() - x.denominator.bit_length() for x in values], dtype=np.int64)
-        exponent[np.abs(exponent) < _PLAIN_BITS] = 0
-        shifted = values.copy()
-        for index in np.flatnonzero(exponent):
-            shifted[index] /= mpq(2) ** int(exponent[index])
-        return cls(shifted.astype(np.float64), exponent)
+        try:
+            mantissa = values.astype(np.float64)
+        except OverflowError:
+            mantissa = np.zeros(len(values))
+        exponent, sizes = np.zeros(len(values), dtype=np.int64), np.abs(mantissa)
+        for index in np.flatnonzero((sizes < 2.0 ** (2 - _PLAIN_BITS)) | (sizes > 2.0 ** (_PLAIN_BITS - 2))).tolist():
+            value = values[index]
+            bits = value.numerator.bit_length() - value.denominator.bit_length()
+            if abs(bits) >= _PLAIN_BITS:
+                exponent[index], value = bits, value / mpq(2) ** bits
+            mantissa[index] = value
+        return cls(mantissa, exponent)
 
     def __getitem__(self, index: Any) -> "Scaled":
         return Scaled(np.asarray(self.mantissa[index]), np.asarray(self.exponent[index]))
