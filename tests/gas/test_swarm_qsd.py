@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from scipy import stats
 
 from yaglom import AccuracyError, Gas, GaussianKernel, InputError, fast, swarm_qsd
 from yaglom.analysis.swarms import estimates, quasi_stationary
+from yaglom.analysis.swarms.bounds import Bound, chapter_bounds, read_assumptions
 
 SURE = 1 - 1e-4
 FRAIL = Gas(N=4, d=1, D=(-0.5, 0.5), h=0.2, T=4, sigma_x=0.3, eps_d=1, eps_c=1, integrator="euler", sigma_pos=0.6)
@@ -103,3 +105,23 @@ def test_swarms_that_die_at_once_get_no_estimate():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(InputError, match=message):
         swarm_qsd(FRAIL, **arguments)
+
+
+def proved_bounds(gas):
+    found = chapter_bounds(gas, gas.N, gas.d, 0.5, read_assumptions(None, None), False)
+    return {bound.quantity: bound for bound in reversed(found) if bound.status == "proved"}
+
+
+def test_a_proved_bound_is_rounded_outwards():
+    bounds = proved_bounds(Gas(d=1, D=(0, 0.70264), v_max=0.7))
+    assert bounds["V_x"].text() == "<= 0.1235"  # Two walkers on opposite faces have 0.123426.
+    assert (bounds["V_v"].text(), Fraction(bounds["V_v"].value) >= Fraction(49, 100)) == ("<= 0.49", True)
+    assert Bound("mean_lifetime", 1.99999, "proved", "").text() == ">= 1.999"
+
+
+@pytest.mark.parametrize("d", range(20, 40))
+def test_a_tiny_proved_survival_is_not_rounding_noise(d):
+    gas = Gas(N=50, d=d, integrator="euler", sigma_pos=1)
+    most_survival = math.comb(50, 2) * (0.5 - math.sqrt(gas.h / (2 * math.pi))) ** (2 * d)
+    barrier = d * (1 + math.log(4 / math.sqrt(2 * math.pi * gas.h)))
+    assert proved_bounds(gas)["W_b"].value == pytest.approx(barrier / most_survival, rel=1e-4)

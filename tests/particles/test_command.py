@@ -128,7 +128,7 @@ def test_ctrl_c_prints_and_writes_what_was_finished(run, monkeypatch):
         if done >= 4:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(command, "_teller", lambda stage: press)
+    monkeypatch.setattr(command, "replica_progress", lambda stage: press)
     result = run(CELLS, "--until", "1000", "--replicas", "10000", "--json", "--csv", "out.csv")
     assert result.exit_code == 130
     assert 2 <= json.loads(result.stdout)["replicas"] < 10_000
@@ -146,7 +146,7 @@ def test_a_dask_cluster_gives_the_same_bits(run):
 
 
 def test_a_scheduler_that_does_not_answer(run, monkeypatch):
-    monkeypatch.setattr(command, "_CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("yaglom.cli.replicas._CONNECT_SECONDS", 0.3)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         result = run(CELLS, "--scheduler", f"tcp://127.0.0.1:{ours.getsockname()[1]}")

@@ -58,6 +58,10 @@ def test_no_feasible_point_is_status_one(run_on, tmp_path, fields):
     assert json.loads(run_on(fields, "--json").stdout)["parameters"] is None
 
 
+def test_a_gas_is_spelled_as_in_its_own_file(run_on):
+    assert json.loads(run_on({"gas": {"N": 1e2, "d": "3"}}, "--json").stdout)["quantities"]["V_x"]["value"] == "12"
+
+
 def test_names_stay_text(run_on):
     assert "\x1b" not in run_on(BOUND | {"constraints": {"\x1b[2J": "p <= 0.5"}}).stdout
 
@@ -76,6 +80,10 @@ def test_names_stay_text(run_on):
         (BOUND | {"parameters": {"a0": "p", **{f"a{i + 1}": f"a{i}*a{i}" for i in range(40)}}}, "past the limit"),
         (BOUND | {"start": {"p": 2}}, "start.p is 2, outside its range of 0.1 to 0.9"),
         (BOUND | {"constraints": ["p = 1"]}, "the constraint 'p = 1': expected"),
+        (BOUND | {"constraints": ["0 < p < 1"]}, "split a chain"),
+        (GAS | {"constraints": ["V_v >= 0.5"]}, "V_v has only an upper bound"),
+        (BOUND | {"constraints": ["decrement < 0.5"]}, "decrement has only a lower bound"),
+        (GAS | {"gas": {"U": "log(x)"}, "measure": {}}, "h = 0.01 failed: step 0, walker"),
         (BOUND | {"constraints": [True]}, "the constraint"),
         (BOUND | {"target": "lifetime"}, "lifetime needs a formula for alpha"),
         (BOUND | {"pareto": ["moment"]}, "two or more different quantities"),

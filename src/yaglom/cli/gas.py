@@ -7,6 +7,7 @@ import click
 
 from yaglom.cli.outputs import check_outputs, write_plot
 from yaglom.cli.progress import progress
+from yaglom.cli.replicas import executor_at, replica_progress
 from yaglom.models.errors import AccuracyError, Interrupted
 
 
@@ -64,19 +65,18 @@ def gas_command(
         from yaglom import fast
         from yaglom.analysis.swarms import reports
         from yaglom.analysis.swarms.quasi_stationary import swarm_qsd
-        from yaglom.cli.simulate import _executor, _teller
         from yaglom.formats.gas_json import load_gas
         from yaglom.formats.output import write_csv
 
         gas, x, v, barrier = load_gas(file)
         if trace_path is not None:
             reports.refuse_long_trace(steps, gas.N, gas.d)
-        with _executor(scheduler, stage) as executor:
+        with executor_at(scheduler, stage) as executor:
             shared: dict[str, Any] = {
                 "barrier": barrier,
                 "threads": threads,
                 "executor": executor,
-                "progress": _teller(stage),
+                "progress": replica_progress(stage),
             }
             try:
                 run = fast.gas(gas, x, v, steps, seed=seed, replicas=replicas, **shared)

@@ -2,10 +2,6 @@
 
 import json
 import re
-import sys
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
-from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -13,9 +9,10 @@ import click
 from yaglom.cli.analyze import point_named, state_named
 from yaglom.cli.outputs import check_outputs, write_plot
 from yaglom.cli.progress import progress
+from yaglom.cli.reading import matrix_options
+from yaglom.cli.replicas import executor_at, replica_progress
 from yaglom.models.errors import InputError, Interrupted
 
-_CONNECT_SECONDS = 10
 _ASSIGNMENT = re.compile(r"\s*([^=]+?)\s*=\s*([^=,\s]+)\s*,?")
 _NAMED_FORMULA = re.compile(r"\s*([^\W\d][\w -]*?)\s*=(?!=)(.*)", re.DOTALL)
 
@@ -39,13 +36,7 @@ _NAMED_FORMULA = re.compile(r"\s*([^\W\d][\w -]*?)\s*=(?!=)(.*)", re.DOTALL)
 @click.option("--json", "as_json", is_flag=True, help="Print everything as JSON, with numbers as decimal strings.")
 @click.option("--csv", "csv_path", metavar="CSV", help="Write a row for each estimate.")
 @click.option("--plot", "plot_path", metavar="PNG", help="Draw the law, rate, mass and size, as .png, .svg or .pdf.")
-@click.option("--continuous", is_flag=True, help="The matrix holds rates.")
-@click.option("--columns", is_flag=True, help="Each column, not each row, holds the moves from one state.")
-@click.option(
-    "--rows",
-    type=click.Choice(["rescale", "killed"], case_sensitive=False),
-    help="How to read rows that miss their sum by less than their print rounding.",
-)
+@matrix_options
 def simulate_command(
     file: str,
     start: str | None,
@@ -72,8 +63,12 @@ def simulate_command(
         from yaglom.formats.output import write_csv
 
         model = load(file, time="continuous" if continuous else None, columns=columns, rows=rows)
-        options |= {"start": _start(model, start), "observables": _observables(formulas), "progress": _teller(stage)}
-        with _executor(scheduler, stage) as executor:
+        options |= {
+            "start": _start(model, start),
+            "observables": _observables(formulas),
+            "progress": replica_progress(stage),
+        }
+        with executor_at(scheduler, stage) as executor:
             stage("preparing the runs")
             try:
                 found = simulate(model, executor=executor, **options)
@@ -110,34 +105,3 @@ def _observables(formulas: tuple[str, ...]) -> dict[str, str] | None:
         if named.setdefault(name, formula) != formula:
             raise InputError(f"--observable: the name {name} is given to two formulas")
     return named or None
-
-
-def _teller(stage: Callable[[str], None]) -> Callable[[float, int], None]:
-    """A log gets a line for each stage, so there the percentage moves in tens."""
-    step = 1 if sys.stderr.isatty() else 10
-    return lambda done, total: stage(f"simulating {total:,} replicas: {int(100 * done / total) // step * step}%")
-
-
-@contextmanager
-def _executor(address: str | None, stage: Callable[[str], None]) -> Iterator[Any]:
-    if address is None:
-        yield None
-        return
-    if not address.strip():
-        raise InputError("--scheduler is empty; give an address such as tcp://HOST:8786")
-    stage("connecting to the scheduler")
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError:
-        raise InputError("--scheduler needs Dask, which is not installed: pip install 'yaglom[dask]'") from None
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(f"--scheduler {address}: no Dask scheduler was reached there ({error})") from None
-    with client:
-        if not client.nthreads():
-            click.echo("yaglom: the scheduler has no workers yet; the replicas wait for one", err=True)
-        try:
-            yield client.get_executor(pure=False)
-        except (KilledWorker, OSError, CancelledError) as error:
-            raise InputError(f"--scheduler {address}: the cluster failed during the run ({error})") from None

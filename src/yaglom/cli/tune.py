@@ -25,8 +25,9 @@ def tune_command(file: str, as_json: bool, plot_path: str | None) -> None:
         from yaglom.analysis.tuning.jobs import tune
         from yaglom.formats.tuning_json import read_tuning
 
+        arguments = read_tuning(file)
         try:
-            report = tune(**read_tuning(file), progress=stage)
+            report = tune(**arguments, progress=stage)
         except InputError as error:
             raise type(error)(f"{file}: {error}") from None
         text = json.dumps(report.to_json()) if as_json else str(report)

@@ -8,6 +8,7 @@ from typing import Any
 
 from yaglom.formats.chain_json import FORMAT, chain_json_pieces, read_chain_json
 from yaglom.formats.float_matrix import float_chain
+from yaglom.formats.input_files import read_text, reading
 from yaglom.formats.json_text import decode_json
 from yaglom.formats.matrix_market import read_matrix_market
 from yaglom.formats.numpy_arrays import read_npy, read_npz
@@ -47,7 +48,7 @@ _OPENINGS: dict[str, TextReader] = {
     r"\s*%%MatrixMarket": read_matrix_market,
     r"\s*# Transitions \(": read_prism,
 }
-_NOT_TEXT = "not UTF-8 text. Save a table as CSV in UTF-8; the binary formats are .npy and .npz"
+_ADVICE = "Save a table as CSV in UTF-8; the binary formats are .npy and .npz"
 
 
 def load(path: FilePath, *, time: Time | None = None, columns: bool = False, rows: RowChoice | None = None) -> Any:
@@ -60,12 +61,8 @@ def load(path: FilePath, *, time: Time | None = None, columns: bool = False, row
     A malformed or ambiguous file raises `InputError`.
     """
     options = Options(time, columns, rows)
-    try:
+    with reading(path):
         return _read(Path(path), options)
-    except OSError as error:
-        raise InputError(f"{os.fspath(path)}: cannot be read: {error.strerror or error}") from None
-    except InputError as error:
-        raise type(error)(f"{os.fspath(path)}: {error}") from None
 
 
 def save(chain: Chain, path: FilePath) -> None:
@@ -85,19 +82,6 @@ def _read(path: Path, options: Options) -> Any:
             if not stream.peek(1):
                 raise InputError("the file is empty")
             return float_chain(_BINARY_READERS[suffix](stream), options)
-    text = _read_text(path)
+    text = read_text(path, advice=_ADVICE)
     by_opening = (reader for opening, reader in _OPENINGS.items() if re.match(opening, text))
     return (_TEXT_READERS.get(suffix) or next(by_opening, read_table))(text, options)
-
-
-def _read_text(path: Path) -> str:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line}: {_NOT_TEXT}") from None
-    if "\0" in text:
-        raise InputError(f"it holds a NUL character, so it is {_NOT_TEXT}")
-    if not text or text.isspace():
-        raise InputError("the file is empty")
-    return text

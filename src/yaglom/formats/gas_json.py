@@ -1,10 +1,10 @@
 """The yaglom-gas/1 format: the arguments of `Gas`, and perhaps a barrier and a start."""
 
 import inspect
-import os
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from yaglom.formats.input_files import read_text, reading
 from yaglom.formats.json_text import decode_json, require_format
 from yaglom.formats.output import FilePath
 from yaglom.models.entries import Floats
@@ -12,12 +12,12 @@ from yaglom.models.errors import InputError
 from yaglom.models.fields import Field
 from yaglom.models.gas import Gas
 from yaglom.models.gas_steps import read_state
-from yaglom.models.limits import refuse_above
 from yaglom.models.particle_requests import read_floats
 from yaglom.models.tuning.axes import read_mapping
 
 FORMAT = "yaglom-gas/1"
 MAX_GAS_BYTES = 200_000_000
+GAS_KEYS = tuple(inspect.signature(Gas).parameters)
 
 
 class GasFile(NamedTuple):
@@ -31,22 +31,20 @@ class GasFile(NamedTuple):
 
 def load_gas(path: FilePath) -> GasFile:
     """The gas in a yaglom-gas/1 file, with its start and its barrier."""
-    try:
-        refuse_above(MAX_GAS_BYTES, os.path.getsize(path), "bytes")
-        return _from_object(decode_json(Path(path).read_text(encoding="utf-8-sig")))
-    except (OSError, UnicodeDecodeError) as error:
-        cause = f"cannot be read: {error.strerror or error}" if isinstance(error, OSError) else "not UTF-8 text"
-        raise InputError(f"{os.fspath(path)}: {cause}") from None
-    except InputError as error:
-        raise type(error)(f"{os.fspath(path)}: {error}") from None
+    with reading(path):
+        return _from_object(decode_json(read_text(path, MAX_GAS_BYTES)))
+
+
+def gas_arguments(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a JSON object's members that `Gas` takes."""
+    given = {name: fields[name] for name in GAS_KEYS if name in fields}
+    return given | {name: _whole(given[name]) for name in ("N", "d") if name in given}
 
 
 def _from_object(decoded: Any) -> GasFile:
     require_format(decoded, FORMAT)
-    names = list(inspect.signature(Gas).parameters)
-    fields = read_mapping(decoded, "the keys", ("format", "title", *names, "barrier", "start"))
-    given = {name: fields[name] for name in names if fields.get(name) is not None}
-    given |= {name: _whole(given[name]) for name in ("N", "d") if name in given}
+    fields = read_mapping(decoded, "the keys", ("format", "title", *GAS_KEYS, "barrier", "start"))
+    given = gas_arguments(fields)
     x = v = None
     if fields.get("start") is None:
         gas = Gas(**given)

@@ -1,7 +1,6 @@
 """Reading yaglom-trace/1."""
 
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from statistics import mode
@@ -9,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from yaglom.formats.input_files import read_text, reading
 from yaglom.formats.json_text import decode_json, without_repeats
 from yaglom.formats.output import FilePath
 from yaglom.models.errors import InputError
 from yaglom.models.gas import NUMBERS, Gas
 from yaglom.models.gas_steps import NOBODY, Draws
-from yaglom.models.limits import refuse_above
 from yaglom.models.rationals import brief
 from yaglom.models.traces import RecordedStep, Swarm, Trace
 
@@ -32,16 +31,8 @@ _LARGEST = 1e100
 
 def load_trace(path: FilePath) -> Trace:
     """The run in a yaglom-trace/1 file. A malformed one raises `InputError`, which names the step and the walker."""
-    try:
-        with open(path, "rb") as stream:
-            refuse_above(MAX_TRACE_BYTES, os.fstat(stream.fileno()).st_size, "bytes in a trace")
-            return read_trace(_decode(stream.read().decode("utf-8-sig")))
-    except UnicodeDecodeError:
-        raise InputError(f"{os.fspath(path)}: not UTF-8 text; a trace is uncompressed JSON in UTF-8") from None
-    except OSError as error:
-        raise InputError(f"{os.fspath(path)}: cannot be read: {error.strerror or error}") from None
-    except InputError as error:
-        raise type(error)(f"{os.fspath(path)}: {error}") from None
+    with reading(path):
+        return read_trace(_decode(read_text(path, MAX_TRACE_BYTES)))
 
 
 def read_trace(document: Any) -> Trace:

@@ -74,7 +74,7 @@ def _check(scene: Scene, tallies: list[Tally], false_alarm: float) -> set[str]:
     failed, unfounded = set(), set()
     for tally in tallies:
         claim = tally.claim
-        if tally.excluded or (scene.is_cemetery and claim not in status.CLAIMS):
+        if tally.excluded or (scene.may_be_cemetery and claim not in status.CLAIMS):
             continue
         outcome = scene.lacks(claim.needs) or claim.test(scene)
         if isinstance(outcome, Cases):

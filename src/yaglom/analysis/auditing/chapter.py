@@ -44,9 +44,9 @@ def _variance(z: Floats, alive: Mask) -> float:
 
 
 def _movers(s: Scene) -> Mask:
-    """Those that the trace has alive after cloning, which should be all."""
+    """Those that the trace has alive after cloning, which should be all. A clone is alive wherever it lands."""
     swarm = s.step.after_cloning
-    return s.everybody if swarm is None or swarm.alive is None else swarm.alive
+    return s.everybody if swarm is None or swarm.alive is None else swarm.alive | (swarm.x != s.x).any(axis=1)
 
 
 def _moved_variance_bound(V_x: float, move: float) -> float:

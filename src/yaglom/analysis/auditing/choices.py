@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from yaglom.analysis.auditing import scenes
-from yaglom.analysis.auditing.claims import Cases, Claim, among, both_ways, claim
+from yaglom.analysis.auditing.claims import Cases, Claim, among, both_ways, claim, thinned
 from yaglom.analysis.auditing.scenes import Scene
 from yaglom.models.entries import Floats, Indices
 from yaglom.models.gas_steps import are_candidates
 from yaglom.oracle.euclidean_gas.cloning import softmax_weights, squared_distance
 
-# Past this, the softmax of only some evenly spaced walkers is formed, so that a step's cost stays linear.
-MOST_PAIR_COORDINATES = 4_000_000
 # A law that rounding can move by more than this is not tested.
 _BLURRED = 0.05
+# In coarser positions, a clone could seem to land exactly where it was.
+_FINE_ENOUGH_TO_MATCH = 1e-9
 
 
 class Softmax(NamedTuple):
@@ -31,7 +31,7 @@ class Softmax(NamedTuple):
 @lru_cache(maxsize=1)
 def _softmax(s: Scene, purpose: str, scale: str) -> Softmax:
     living, companions, eps = np.flatnonzero(s.alive), getattr(s, f"companions_{purpose}"), getattr(s.gas, scale)
-    walkers = living[:: len(living) ** 2 * s.gas.d // MOST_PAIR_COORDINATES + 1]
+    walkers = thinned(living, len(living) * s.gas.d)
     walkers = walkers[are_candidates(companions, s.alive)[walkers]]
     places = np.arange(len(living) - 1)
     candidates = living[places + (living[:-1] >= walkers[:, None])]
@@ -52,7 +52,14 @@ def _companion_claims(purpose: str, scale: str, uniform: str) -> tuple[Claim, ..
 
     needs = f"alive {scale} recorded.{field}"
 
-    @claim("step-companions", "rule", f"{uniform} picks the {purpose} companion", f"{needs} draws.{uniform}")
+    # A sampler that works by rejection has no such uniforms.
+    @claim(
+        "step-companions",
+        "rule",
+        f"{uniform} picks the {purpose} companion",
+        f"{needs} draws.{uniform}",
+        is_optional=True,
+    )
     def picked(s: Scene) -> Cases:
         walkers, _, law, chosen, slack = _softmax(s, purpose, scale)
         u, at = s.step.draws[uniform][walkers], (np.arange(len(walkers)), chosen)
@@ -71,9 +78,13 @@ def _companion_claims(purpose: str, scale: str, uniform: str) -> tuple[Claim, ..
     return valid, picked, in_law
 
 
-@claim("step-revival", "rule", "every dead walker clones", "alive recorded.will_clone")
-def revived(s: Scene) -> Cases:
-    return among(~s.alive, ~s.will_clone)
+@claim("step-revival", "rule", "every dead walker clones", "alive")
+def revived(s: Scene) -> Cases | tuple[str]:
+    if s.can("recorded.will_clone"):
+        return among(~s.alive, ~s.will_clone)
+    if s.can("recorded.after_cloning") and s.rounding.relative**s.gas.d <= _FINE_ENOUGH_TO_MATCH:
+        return among(~s.alive, ((s.y == s.x) & (s.w == s.v)).all(axis=1))
+    return ("recorded.will_clone",)
 
 
 def _donor_places(s: Scene) -> Floats:
@@ -81,7 +92,13 @@ def _donor_places(s: Scene) -> Floats:
     return (np.searchsorted(np.flatnonzero(s.alive), s.companions_clone) + 0.5) / np.count_nonzero(s.alive)
 
 
-@claim("step-revival", "rule", "u_clone picks a dead walker's donor", "alive recorded.companions_clone draws.u_clone")
+@claim(
+    "step-revival",
+    "rule",
+    "u_clone picks a dead walker's donor",
+    "alive recorded.companions_clone draws.u_clone",
+    is_optional=True,
+)
 def donor_picked(s: Scene) -> Cases:
     gap = np.abs(_donor_places(s) - s.step.draws["u_clone"])
     return among(~s.alive, gap > 0.5 / np.count_nonzero(s.alive) + s.rounding.relative)
@@ -98,7 +115,7 @@ def donor_picked(s: Scene) -> Cases:
 def donor_in_law(s: Scene) -> Floats:
     """By index, and by distance from the dead walker."""
     dead, living = np.flatnonzero(~s.alive & are_candidates(s.companions_clone, s.alive)), np.flatnonzero(s.alive)
-    dead = dead[:: len(dead) * len(living) * s.gas.d // MOST_PAIR_COORDINATES + 1, None]
+    dead = thinned(dead, len(living) * s.gas.d)[:, None]
     to_donor, to_each = (squared_distance(s.gas, s.x, s.v, dead, j) for j in (s.companions_clone[dead], living))
     return both_ways(2 * _donor_places(s)[dead[:, 0]] - 1, np.sign(to_donor - to_each).mean(axis=1))
 

@@ -13,6 +13,8 @@ from yaglom.models.gas import Gas
 Role: TypeAlias = Literal["rule", "hypothesis", "conclusion"]
 Kind: TypeAlias = Literal["pathwise", "expectation"]
 
+# Past this, only some evenly spaced walkers are compared with all, so that a step's cost stays linear.
+MOST_PAIR_COORDINATES = 4_000_000
 _STAKES = np.array([0.9, *0.5 ** np.arange(1, 11)])
 
 
@@ -30,7 +32,7 @@ class Claim:
 
     Scores have a row for each independent case. If the claim is true, each is at least -1 and has mean at most 0.
     `excluded` says why the parameters rule the claim out, if they do. `may_fail` marks a hypothesis that a faultless
-    run can break.
+    run can break, and `is_optional` a claim whose `needs` a right program may have no way to record.
     """
 
     test: Callable[[Any], Any]
@@ -42,6 +44,7 @@ class Claim:
     kind: Kind = "pathwise"
     excluded: Callable[[Gas], str | None] = lambda gas: None
     may_fail: bool = False
+    is_optional: bool = False
 
 
 def claim(label: str, role: Role, text: str, needs: str, **options: Any) -> Callable[[Callable[[Any], Any]], Claim]:
@@ -50,6 +53,10 @@ def claim(label: str, role: Role, text: str, needs: str, **options: Any) -> Call
 
 def among(chosen: Mask, failed: Mask, ratios: Floats | None = None) -> Cases:
     return Cases(failed[chosen], np.flatnonzero(chosen), None if ratios is None else ratios[chosen])
+
+
+def thinned(walkers: Indices, coordinates_each: int) -> Indices:
+    return walkers[:: len(walkers) * coordinates_each // MOST_PAIR_COORDINATES + 1]
 
 
 def whole_step(failed: Any, walker: int | None = None) -> Cases:

@@ -41,7 +41,11 @@ class Finding:
             return "violated"
         if self._failed or any(tally.excluded for tally in self.claims):
             return "not_applicable"
-        return "undecided" if self.needs else "holds"
+        return "undecided" if self.needs else "holds" if self._is_tested else "not_applicable"
+
+    @property
+    def _is_tested(self) -> bool:
+        return any(tally.checked for tally in self.claims)
 
     @property
     def count(self) -> int:
@@ -66,7 +70,8 @@ class Finding:
     @property
     def needs(self) -> list[str]:
         """What the trace lacks for the claims that could not be checked at all."""
-        lacking = (need for tally in self.claims if not tally.checked for need in tally.missing)
+        unchecked = (tally for tally in self.claims if not tally.checked and not tally.claim.is_optional)
+        lacking = (need for tally in unchecked for need in tally.missing)
         return list(dict.fromkeys(_FIELDS.get(need, need.removeprefix("recorded.")) for need in lacking))
 
     @property
@@ -74,7 +79,8 @@ class Finding:
         lines = [_failure(tally) for tally in self.claims if tally.failures or tally.excused]
         lines += [self.diagnosis] if self.diagnosis else []
         lines += dict.fromkeys(tally.excluded for tally in self.claims if tally.excluded)
-        return lines + [f"needs {', '.join(self.needs)}"] * bool(self.needs)
+        lines += [f"needs {', '.join(self.needs)}"] * bool(self.needs)
+        return lines or ["the run has no case that can be tested"] * (not self._is_tested)
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import erf
 
 from yaglom.analysis.auditing import scenes
-from yaglom.analysis.auditing.claims import Cases, among, both_ways, claim
+from yaglom.analysis.auditing.claims import Cases, among, both_ways, claim, thinned
 from yaglom.analysis.auditing.scenes import Scene
 from yaglom.models.entries import Floats, Mask
 from yaglom.oracle.euclidean_gas import motion
@@ -19,6 +19,8 @@ _MOTION = "y w U h gamma T v_max"
 _IN_LAW = {"kind": "expectation", "unit": "draws"}
 # Noise is read off the states only where it is this many times what rounding may hide.
 _CLEAR = 20
+# A standard normal vector is longer than sqrt(d) plus this with a chance under exp(-800).
+_LONGEST_NORMAL = 40
 _KICKS = {
     1: "",
     2: "the kick is twice the specified one",
@@ -159,6 +161,28 @@ def drift(s: Scene) -> Cases | tuple[str, ...]:
     return among(s.everybody, length(motion.euler_drift(s.gas, s.y, s.after.v, chi) - s.after.x) > slack)
 
 
+@claim(
+    "step-drift",
+    "rule",
+    "a walker ends within reach of where it was, or of a possible donor",
+    "h v_max sigma_x",
+    is_optional=True,
+)
+def within_reach(s: Scene) -> Cases | tuple[str, ...]:
+    """What can be said of a move when nothing tells who cloned."""
+    gas, is_euler = s.gas, s.gas.integrator == "euler"
+    if s.y is not None or gas.cap == "none" or (is_euler and not s.can("sigma_pos")):
+        return ()
+    longest = np.sqrt(gas.d) + _LONGEST_NORMAL
+    reach = gas.h * gas.v_max * (1 + s.rounding.relative) + 2 * s.position_slack(s.after.x)
+    reach += is_euler * longest * gas.sigma_pos * np.sqrt(gas.h)
+    is_near = length(s.after.x - s.x) <= reach
+    far = thinned(np.flatnonzero(~is_near), s.x.size)
+    failed = np.zeros_like(is_near)
+    failed[far] = length(s.after.x[far, None] - s.x).min(axis=1) > reach[far] + longest * gas.sigma_x
+    return among(is_near | np.isin(np.arange(gas.N), far), failed)
+
+
 @claim("step-noise", "rule", "the velocity noise is standard normal", "", **_IN_LAW)
 def velocity_noise(s: Scene) -> Floats | tuple[str, ...]:
     if s.can("draws.xi"):
@@ -183,4 +207,4 @@ def position_noise(s: Scene) -> Floats | tuple[str, ...]:
     return _normal_scores((s.after.x - s.y - s.gas.h * s.after.v)[clear] / spread)
 
 
-CLAIMS = (stays, lands, jitter_in_law, collision, kick, drift, velocity_noise, position_noise)
+CLAIMS = (stays, lands, jitter_in_law, collision, kick, drift, within_reach, velocity_noise, position_noise)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from yaglom.analysis.auditing.rounding import Rounding
+from yaglom.analysis.auditing.rounding import DOUBLE, Rounding
 from yaglom.models.entries import Floats, Indices, Mask
 from yaglom.models.gas import require_finite
 from yaglom.models.gas_steps import Companions
-from yaglom.models.traces import RecordedStep, Swarm, Trace
+from yaglom.models.traces import RecordedStep, Trace
 from yaglom.oracle.chapter.swarms import is_cemetery
 from yaglom.oracle.euclidean_gas import cloning
 from yaglom.oracle.euclidean_gas.motion import length
@@ -23,6 +23,8 @@ POSITIONS = "companions_clone will_clone sigma_x draws.zeta"
 VELOCITIES = "companions_clone will_clone alpha_rest"
 # In coarser numbers, a choice that is replayed from its uniform could come out the other way.
 _FINE_ENOUGH_TO_REPLAY = 1e-9
+# The share of a slack that writing one number down can take. The rest is for arithmetic.
+_LAST_DIGIT = 1 / 20
 
 
 class Scene:
@@ -56,21 +58,34 @@ class Scene:
     def velocity_slack(self, v: Floats) -> Floats:
         return self.rounding.relative * (self.rounding.velocity + length(v))
 
-    def _status(self, swarm: Swarm) -> Any:
-        return self.gas.contains(swarm.x) if swarm.alive is None and self.can("D") else swarm.alive
+    def depth(self, x: Floats) -> Floats:
+        """How far each point is inside the box. Outside, it is negative."""
+        low, high = self.gas.box(self.gas.d)
+        return np.minimum(x - low, high - x).min(axis=1)
 
     @cached_property
-    def alive(self) -> Mask:
-        alive = self._status(self.step.before)
-        return self._status(self.previous_step.after_kinetic) if alive is None and self.previous_step else alive
+    def _at_a_face(self) -> Mask:
+        """Those whose written position could have been on either side of it."""
+        is_coarse = self.rounding.relative > DOUBLE
+        return is_coarse & (np.abs(self.depth(self.x)) <= _LAST_DIGIT * self.position_slack(self.x))
 
     @cached_property
-    def alive_after(self) -> Mask:
-        return self._status(self.after)
+    def alive(self) -> Any:
+        if self.step.before.alive is not None:
+            return self.step.before.alive
+        if self.can("D") and not self._at_a_face.any():
+            return self.gas.contains(self.x)
+        return self.previous_step.after_kinetic.alive if self.previous_step else None
 
     @cached_property
-    def is_cemetery(self) -> bool:
-        return self.alive is not None and is_cemetery(self.alive)
+    def alive_after(self) -> Any:
+        return self.gas.contains(self.after.x) if self.after.alive is None and self.can("D") else self.after.alive
+
+    @cached_property
+    def may_be_cemetery(self) -> bool:
+        if self.alive is None:
+            return self.can("D") and is_cemetery(self.gas.contains(self.x) & ~self._at_a_face)
+        return is_cemetery(self.alive)
 
     def _stage(self, name: str, needs: str) -> Any:
         recorded = getattr(self.step, name)

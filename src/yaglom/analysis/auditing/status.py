@@ -16,22 +16,21 @@ def _differ(s: Scene, first: Swarm, second: Swarm) -> Mask:
 
 @claim("def-cemetery-state", "rule", "a swarm with fewer than two alive stops", "alive", unit="steps")
 def cemetery(s: Scene) -> Cases:
-    went_on = s.is_cemetery and _differ(s, s.step.before, s.after).any()
+    went_on = s.may_be_cemetery and _differ(s, s.step.before, s.after).any()
     return whole_step(went_on, int(s.alive.argmax()) if s.alive.any() else None)
 
 
 @claim("step-status", "rule", "a walker is alive exactly if it is in the box", "D")
-def status(s: Scene) -> Cases:
-    low, high = s.gas.box(s.gas.d)
+def status(s: Scene) -> Cases | tuple[str]:
     # A state that carries over was judged at the end of the step before.
     earlier, now = s.previous_step.after_kinetic.alive if s.previous_step else None, s.step.before.alive
     is_new = earlier is None or now is None or not np.array_equal(earlier, now)
     flagged = [swarm for swarm in [s.step.before] * is_new + [s.after] if swarm.alive is not None]
     wrong = ~s.everybody
     for swarm in flagged:
-        depth = np.minimum(swarm.x - low, high - swarm.x).min(axis=1)
+        depth = s.depth(swarm.x)
         wrong |= (swarm.alive != (depth >= 0)) & (np.abs(depth) > s.position_slack(swarm.x))
-    return among(s.everybody & bool(flagged), wrong)
+    return among(s.everybody, wrong) if flagged else ("recorded.alive",)
 
 
 @claim("step-continuity", "rule", "a step starts where the one before it ended", "previous_step")

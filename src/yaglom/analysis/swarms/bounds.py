@@ -1,17 +1,20 @@
 """The chapter's bounds on the swarm's QSD moments and lifetime, with what each rests on."""
 
 import math
+import sys
 from dataclasses import replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any, Literal, NamedTuple
 
 from yaglom.models.errors import InputError
 from yaglom.models.expressions import read_float
 from yaglom.models.gas import Gas
 from yaglom.models.gas_requests import MOMENTS
-from yaglom.models.rationals import brief
-from yaglom.models.tuning.axes import read_mapping
+from yaglom.models.rationals import ONE, Rational, brief, exact
+from yaglom.models.tuning.axes import as_typed, read_mapping
 from yaglom.models.tuning.bounds import formula
-from yaglom.models.tuning.gas_bounds import gas_inequalities, gas_parameters
+from yaglom.models.tuning.gas_bounds import gas_inequalities, gas_parameters, squared_move
+from yaglom.oracle.checks.formula_values import enclose_formula
 
 Status = Literal["proved", "assumed", "measured"]
 
@@ -27,6 +30,13 @@ class Bound(NamedTuple):
     value: float | None
     status: Status | None
     reason: str
+
+    def text(self) -> str:
+        """Rounded so that the bound stays true."""
+        if self.value is None:
+            return "no bound"
+        relation, rounding = (">=", ROUND_FLOOR) if self.quantity == "mean_lifetime" else ("<=", ROUND_CEILING)
+        return f"{relation} {float(Context(prec=4, rounding=rounding).create_decimal(f'{self.value:.15g}')):.4g}"
 
 
 class Assumptions(NamedTuple):
@@ -61,36 +71,51 @@ def never_dies(gas: Gas, d: int) -> bool:
     return all(math.isinf(end) for ends in gas.box(d) for end in ends)
 
 
+def _float_beyond(value: Rational, towards: float) -> float:
+    """The nearest float that keeps a bound true."""
+    nearest = float(value) if value < sys.float_info.max else math.inf
+    is_short = nearest < value if towards > 0 else nearest > value
+    return math.nextafter(nearest, towards) if is_short else nearest
+
+
 def chapter_bounds(gas: Gas, N: int, d: int, alpha: float, assumed: Assumptions, has_own_barrier: bool) -> list[Bound]:
     """`alpha` is the measured lower limit on the chance of surviving a step."""
     gas = replace(gas, N=N, d=d)
     proved = gas_inequalities(gas)
 
-    def value(text: Any) -> float:
-        return float(formula(text).at(gas_parameters(gas)))
+    point = {name: exact(as_typed(value)) for name, value in gas_parameters(gas).items()}
 
-    hazard = 1.0 if proved.hazard is None else max(value(proved.hazard), _LEAST_HAZARD)
-    alphas: dict[Status, float] = {"proved": 1.0} if never_dies(gas, d) else {"proved": 1 - hazard, "measured": alpha}
-    sure = {name: value(proved.motion[name].source) for name in MOMENTS[:3] if name in proved.motion}
+    def above(text: Any) -> Rational:
+        return enclose_formula(formula(text), point)[1]
+
+    def at_most(name: str, value: Rational, status: Status, reason: str) -> Bound:
+        return Bound(name, _float_beyond(value, math.inf), status, reason)
+
+    hazard = ONE if proved.hazard is None else max(above(proved.hazard), exact(_LEAST_HAZARD))
+    alphas: dict[Status, Rational] = (
+        {"proved": ONE} if never_dies(gas, d) else {"proved": 1 - hazard, "measured": exact(alpha)}
+    )
+    sure = {name: above(proved.motion[name].source) for name in MOMENTS[:3] if name in proved.motion}
     sources = {}
     if "V_x" in proved.cloning and gas.cap != "none":
-        sources["V_x"] = (math.sqrt(value(proved.cloning["V_x"].source)) + math.sqrt(gas.D_h_squared(d))) ** 2
+        sources["V_x"] = above(f"(sqrt({proved.cloning['V_x'].source}) + sqrt({squared_move(gas)}))^2")
     if "W_b" in proved.motion and not has_own_barrier:
-        sources["W_b"] = value(proved.motion["W_b"].source)
+        sources["W_b"] = above(proved.motion["W_b"].source)
     bounds = []
     for name in MOMENTS:
-        found = [Bound(name, sure[name], "proved", "holds in every state")] if name in sure else []
+        found = [at_most(name, sure[name], "proved", "holds in every state")] if name in sure else []
         for status, least in alphas.items() if name in sources else ():
             if least > 0:
-                found.append(Bound(name, sources[name] / least, status, f"{_EQUILIBRIUM}, r = 0, {status} alpha"))
+                found.append(at_most(name, sources[name] / least, status, f"{_EQUILIBRIUM}, r = 0, {status} alpha"))
         if name in assumed.drifts:
-            (r, b), least = assumed.drifts[name], max(alphas.values())
+            (r, b), least = assumed.drifts[name], float(max(alphas.values()))
             given = Bound(name, b / (least - r), "assumed", f"{_EQUILIBRIUM}, your drift") if r < least else None
             found.append(given or Bound(name, None, None, f"your r is not under the lower limit {least:.6g} on alpha"))
         bounds += found or [Bound(name, None, None, "needs a drift (r, b); none is proved for this gas")]
     if never_dies(gas, d):
         return [*bounds, Bound("mean_lifetime", math.inf, "proved", "the box has no face")]
-    found = [Bound("mean_lifetime", 1 / hazard, "proved", f"{_SURVIVAL}, with the binomial tail")] * (hazard < 1)
+    lifetime = _float_beyond(1 / hazard, -math.inf)
+    found = [Bound("mean_lifetime", lifetime, "proved", f"{_SURVIVAL}, with the binomial tail")] * (lifetime > 1)
     if assumed.failures:
         m, p, a = assumed.failures
         lifetime = 1 / min(max(a + m * p ** (m - 1), _LEAST_HAZARD), 1)

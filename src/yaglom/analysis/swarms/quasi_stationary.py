@@ -69,10 +69,8 @@ class SwarmQSD(Sectioned):
 
     def sections(self) -> list[Section]:
         def line(bound: Bound) -> list[str]:
-            relation = ">=" if bound.quantity == "mean_lifetime" else "<="
-            text = "no bound" if bound.value is None else f"{relation} {bound.value:.4g}"
             status = (bound.status or "") + ", but the runs contradict it" * self.is_contradicted(bound)
-            return [bound.quantity, text, status, bound.reason]
+            return [bound.quantity, bound.text(), status, bound.reason]
 
         effort = f"{self.replicas:,} populations of {self.swarms:,} swarms ran {self.steps:,} steps, seed {self.seed}."
         deaths = f"Deaths in the second half: {self.deaths:,}."

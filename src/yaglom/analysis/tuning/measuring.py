@@ -132,7 +132,11 @@ def tune_by_runs(
     def run(P: dict[str, Rational], seed: int) -> Any:
         next(runs)
         if own is None and gas is not None:
-            return gas_records(gas_at(gas, P), settings["steps"], seed)
+            try:
+                return gas_records(gas_at(gas, P), settings["steps"], seed)
+            except InputError as error:
+                point = "".join(f", {name} = {float(value):g}" for name, value in P.items())
+                raise type(error)(f"the run with seed {seed}{point} failed: {error}") from None
         return settings["run"](
             {name: (int if value.denominator == 1 else float)(value) for name, value in P.items()}, seed
         )

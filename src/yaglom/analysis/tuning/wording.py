@@ -135,7 +135,7 @@ def _sensitivities(report: Tuning) -> Parts:
         for row, slopes in zip(found.rows, found.matrix, strict=True)
     ]
     caption = "d log(bound) / d log(parameter), in floats: slopes of the bounds, not of the process"
-    return [Table(["bound", *found.coordinates, "mark"], rows, caption)]
+    return [Table(["bound", *found.coordinates, "the bound is"], rows, caption)]
 
 
 def _front(report: Tuning) -> Parts:

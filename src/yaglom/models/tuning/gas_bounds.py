@@ -69,6 +69,11 @@ def _hazard(gas: Gas) -> str:
     return f"(1 - {p})^(N - 1)*(1 + (N - 1)*{p})"
 
 
+def squared_move(gas: Gas) -> str:
+    """D_h^2, under a cap."""
+    return "h^2*v_max^2" + " + h*d*sigma_pos^2" * (gas.integrator == "euler")
+
+
 def gas_inequalities(gas: Gas) -> GasInequalities:
     """Formulas in the gas's parameters."""
     sides, cloning, motion, displacement, hazard = _sides(gas), {}, {}, None, None
@@ -79,8 +84,7 @@ def gas_inequalities(gas: Gas) -> GasInequalities:
     if gas.cap != "none":
         for stage in (cloning, motion):
             stage |= dict.fromkeys(("V_v", "E_v"), Drift(0, "v_max^2"))
-        noise = " + h*d*sigma_pos^2" * (gas.integrator == "euler")
-        displacement = Drift("1 + theta", f"(1 + 1/theta)*(h^2*v_max^2{noise})")
+        displacement = Drift("1 + theta", f"(1 + 1/theta)*({squared_move(gas)})")
     if sides and gas.sigma_x > 0:
         cloning["W_b"] = Drift(1, _barrier(gas, "sigma_x"))
     if sides and is_noisy:

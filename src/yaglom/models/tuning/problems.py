@@ -1,5 +1,6 @@
 """A tuning problem: the bound, the parameters that move, the conditions on them, and the quantities to compare."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -120,7 +121,26 @@ def _read_constraints(given: Any) -> dict[str, Condition]:
     else:
         texts = {str(text): text for text in ([given] if isinstance(given, str) else read_list(given, "constraints"))}
     refuse_above(MAX_CONSTRAINTS, len(texts), "constraints")
-    return {name: read_condition(text, f"the constraint {brief(name)}") for name, text in texts.items()}
+    return {name: _read_constraint(text, f"the constraint {brief(name)}") for name, text in texts.items()}
+
+
+def _read_constraint(text: Any, place: str) -> Condition:
+    try:
+        return read_condition(text, place)
+    except InputError as error:
+        if not isinstance(text, str) or not re.search(r"[<>].*[<>]|(?<![<>])=", text):
+            raise
+        raise InputError(
+            f"{error}. A constraint is one inequality: split a chain, and substitute an equality"
+        ) from None
+
+
+def _refuse_wrong_side(name: str, condition: Condition, quantities: Mapping[str, Quantity]) -> None:
+    """That an upper bound is large says nothing of what it bounds, and yet the residual would be marked proved."""
+    for side, direction, kind in ((condition.larger, -1, "an upper"), (condition.smaller, 1, "a lower")):
+        for quantity in side.names & quantities.keys() - {"cost"}:
+            if len(side.steps) == 1 and quantities[quantity].direction == direction:
+                raise InputError(f"the constraint {brief(name)} cannot be shown: {quantity} has only {kind} bound")
 
 
 def _quantities(bound: DriftBound, observable: list[Rational], has_cost: bool, is_conditioned: bool) -> Any:
@@ -182,6 +202,7 @@ def read_problem(
     for name, condition in stated.items():
         if unbounded := sorted(condition.names & bound.missing.keys()):
             raise InputError(f"the constraint {brief(name)} needs {bound.missing[unbounded[0]]}")
+        _refuse_wrong_side(name, condition, quantities)
         resolved = scope.condition(condition, quantities)
         if name in (HAS_VALUE, CONTRACTS) or conditions.setdefault(name, resolved) != resolved:
             raise InputError(f"the constraint {brief(name)} has the name of a built-in one; choose another")
