@@ -9,7 +9,20 @@ import pytest
 from click.testing import CliRunner
 from scipy import optimize, special, stats
 
-from yaglom import Box, Diffusion, GaussianKernel, InputError, Kernel, ProductKernel, Region, analyze, fast, oracle
+from yaglom import (
+    AccuracyError,
+    Box,
+    Diffusion,
+    GaussianBoxKernel,
+    GaussianKernel,
+    InputError,
+    Kernel,
+    ProductKernel,
+    Region,
+    analyze,
+    fast,
+    oracle,
+)
 from yaglom.cli.main import main
 from yaglom.models.continuous import kernels
 from yaglom.models.fields import Field
@@ -121,3 +134,15 @@ def test_digits_that_no_mesh_gives_are_noted(monkeypatch):
 def test_a_field_in_many_dimensions():
     field = Field.read([f"-x{axis + 1}" for axis in range(3_000)], "drift", 3_000, 3_000)
     assert field.on(np.arange(3_000.0)[None]).tolist() == [(-np.arange(3_000.0)).tolist()]
+
+
+def test_a_narrow_band_of_starts_that_die():
+    """Steps do not depend on the start outside the band, so a lifetime is 1 over the chance of landing in it."""
+    band, lifetime = "(abs(x - 0.777) < 0.02)", 1 / np.diff(stats.norm.cdf([0.757, 0.797]))[0]
+    for kernel in GaussianKernel(0, 1, (-3, 3), "hold", "hold", kill=band), GaussianKernel(f"100*{band}", 1, (-9, 9)):
+        assert fast.qsd(kernel).mean_lifetime == pytest.approx(lifetime, rel=1e-10)
+
+
+def test_a_patch_that_no_mesh_of_a_box_resolves_is_refused():
+    with pytest.raises(AccuracyError, match="jump or a spike"):
+        fast.qsd(GaussianBoxKernel([0, 0], 1, [(-3, 3)] * 2, kill="(x - 0.5)^2 + (y - 0.3)^2 < 0.01"))

@@ -85,13 +85,12 @@ def test_the_estimates_cover_a_finer_mesh(name):
     assert "estimates, not bounds" in repr(fine)
 
 
-@pytest.mark.parametrize("gas", [GAS, replace(GAS, D=(-4, 4), T=0.5)], ids=["short", "over 1e50 steps"])
-def test_the_iteration_agrees_with_elimination(gas):
-    mesh = Mesh.of(gas, (64, 8))
-    moves, kill = step_probabilities(gas, mesh, mesh.points)
-    law, expected = refinement._leading_law(moves), fast.qsd(kinetic_chain(gas, (64, 8)))
-    assert 1 / (law @ kill) == pytest.approx(expected.mean_lifetime, rel=1e-7)
-    assert_allclose(law, expected.distribution, rtol=1e-6, atol=1e-240)
+@pytest.mark.parametrize("gas", [GAS, replace(GAS, D=(-4, 4), T=0.5)], ids=["short", "long"])
+def test_a_mesh_is_solved_as_the_oracle_does(gas):
+    chain = kinetic_chain(gas, (32, 8))
+    (law, lifetime), expected = refinement._solved(gas, Mesh.of(gas, (32, 8))), oracle.qsd(chain, digits=15)
+    assert lifetime == pytest.approx(float(expected.mean_lifetime), rel=1e-10)
+    assert_allclose(law, expected.distribution.astype(float), rtol=1e-10)
 
 
 def test_refinement_that_does_not_settle_raises(monkeypatch):

@@ -15,6 +15,7 @@ MOST_PANELS = 256
 # Meshes use more nodes than are tried here, so they do far better. An even rule would miss a jump in the middle.
 _TRIAL_ORDER, _TRIAL_ERROR = 13, 1e-9
 _KINK_ERROR = 1e-14
+_SURVEY_PANELS = 32
 # An infinite end is cut off where a step passes it with less than this probability.
 _FAR_TAIL = 1e-20
 # Starts are tried off the middle of a panel, where a feature of the law cannot keep meeting an edge.
@@ -60,11 +61,31 @@ def smooth_panels(step: Step, kill: Field, window: Floats) -> Floats | None:
         rare = np.exp(step.log_tails(x, window).clip(-1e4) / 20)
         return np.column_stack([step.tails(x, ends)[0], kill.on(x[:, None], least=0, most=1), rare])
 
-    finer = _resolving(functions, edges)
+    finer = _resolving(functions, _surveyed(functions, edges))
     if finer is None or len(finer) == len(edges):
         return finer
     # Steps from the new panels may be narrower than any that was tried, as where a standard deviation falls to 0.
     return None if misses_mass(step, _trial_starts(finer), finer, 0.1).any() else finer
+
+
+def _surveyed(functions: Callable[[Floats], Floats], edges: Floats) -> Floats:
+    """More edges, around any spike that the nodes of a wide panel would step over."""
+    lines = np.linspace(edges[0], edges[-1], _SURVEY_PANELS + 1)
+    middles, width = (lines[:-1] + lines[1:]) / 2, lines[1] - lines[0]
+    is_open = np.diff(edges)[np.searchsorted(edges, middles) - 1] > 1.5 * width
+    if not is_open.any():
+        return edges
+    bent = middles[is_open][_bends(functions, lines[:-1][is_open], lines[1:][is_open]) > _TRIAL_ERROR]
+    while (is_wide := (np.diff(edges) > 1.5 * width) & (np.diff(np.searchsorted(bent, edges)) > 0)).any():
+        edges = halved(edges, is_wide)
+    return edges
+
+
+def _bends(functions: Callable[[Floats], Floats], lows: Floats, highs: Floats) -> Floats:
+    """How far from a polynomial the worst column is on each panel."""
+    nodes, weights = _gauss_less_lobatto()
+    values = functions((lows[:, None] + (highs - lows)[:, None] * nodes).ravel())
+    return np.abs(weights @ values.reshape(-1, len(nodes), values.shape[1])).max(axis=1)
 
 
 def _inside(x: Floats, window: Floats) -> Floats:
@@ -96,9 +117,7 @@ def _resolving(functions: Callable[[Floats], Floats], first: Floats) -> Floats |
     def bends(edges: Floats) -> Mask:
         panels = list(zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True))
         found = np.array([panel not in passed for panel in panels])
-        nodes, weights = _gauss_less_lobatto()
-        values = functions((edges[:-1, None] + np.diff(edges)[:, None] * nodes)[found].ravel())
-        errors = np.abs(weights @ values.reshape(-1, len(nodes), values.shape[1])).max(axis=1)
+        errors = _bends(functions, edges[:-1][found], edges[1:][found])
         # A part of a panel is entered less often than the whole, so it may keep more of a kink.
         share = (np.diff(edges) / np.diff(first)[np.searchsorted(first, edges[:-1], side="right") - 1])[found]
         found[found] = errors > np.where(share < 1 / 10, _KINK_ERROR / share, _TRIAL_ERROR)
@@ -116,9 +135,11 @@ def panels_for_density(step: Step, edges: Floats) -> Floats | None:
 def panels_for_function(function: Field, edges: Floats) -> Floats | None:
     """More edges, which close in on the function's kinks and jumps."""
     size = np.abs(function.on(quadrature(edges, _TRIAL_ORDER)[0][:, None])).max() or 1.0
-    return _resolving(
-        lambda x: np.nan_to_num(function.unchecked(x[:, None]), posinf=0, neginf=0)[:, None] / size, edges
-    )
+
+    def scaled(x: Floats) -> Floats:
+        return np.nan_to_num(function.unchecked(x[:, None]), posinf=0, neginf=0)[:, None] / size
+
+    return _resolving(scaled, _surveyed(scaled, edges))
 
 
 def _split_while(is_coarse: Callable[[Floats], Mask], edges: Floats, most: int = MOST_PANELS) -> Floats | None:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,8 +49,15 @@ class BoxKernel(Continuum):
     def meshes(self, starts: Floats) -> Iterator[Mesh]:
         trial = _Trial(self)
         ladder = itertools.accumulate(itertools.repeat(_GROWTH[self.dim]), _grown, initial=trial.first_orders())
-        chosen = tensors.fitting((orders, orders.tolist()) for orders in ladder)
-        return (BoxMesh(self, orders, scheme, trial.error(orders)) for orders, scheme in chosen)
+        chosen = list(tensors.fitting((orders, orders.tolist()) for orders in ladder))
+        # One rule may be right by luck, so the two finest are judged, unless the first is too coarse to count.
+        error = max(trial.death_error(orders) for orders, _ in chosen[1:][-2:])
+        if error > (tolerance := self.tolerance or tensors.LEAST_TOLERANCE):
+            raise AccuracyError(
+                f"the chance of dying has a jump or a spike that no mesh of the box resolves to {tolerance:g}: "
+                f"its integral is still off by {error:.1e}"
+            )
+        return (BoxMesh(self, orders, scheme, trial) for orders, scheme in chosen)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} on {self.box!r}>"
@@ -86,6 +94,7 @@ class _Trial:
 
     def __init__(self, kernel: BoxKernel) -> None:
         self.step, self.bounds, self.dim = kernel.step, kernel.box.bounds, kernel.dim
+        self.kill = kernel.kill
         self.starts = tensors.crossings([low + (high - low) * _TRIAL_STARTS for low, high in self.bounds])
         rough, self.masses = (self._masses([order] * self.dim) for order in _TRIAL_ORDERS[self.dim])
         self.doubt = float(np.abs(rough - self.masses).max())
@@ -113,6 +122,20 @@ class _Trial:
     def error(self, orders: Any) -> float:
         return float(np.abs(self._masses(orders) - self.masses).max())
 
+    def _deaths(self, orders: Any) -> float:
+        nodes, weights = tensors.gauss_rule(self.bounds, orders)
+        killing, leaving = self.kill.on(nodes, least=0, most=1), self.step.log_leaving(nodes)
+        with np.errstate(under="ignore"):
+            return float(weights @ (killing + (1 - killing) * (0 if leaving is None else np.exp(leaving))))
+
+    @cached_property
+    def _all_deaths(self) -> float:
+        return self._deaths([_TRIAL_ORDERS[self.dim][1]] * self.dim)
+
+    def death_error(self, orders: Any) -> float:
+        """In the integral of the chance of dying, relatively. Two meshes that both miss a patch would agree."""
+        return abs(self._deaths(orders) / self._all_deaths - 1) if self._all_deaths > 1e-280 else 0.0
+
     def first_orders(self) -> Indices:
         finest, allowed = _TRIAL_ORDERS[self.dim][0], _FIRST_ERROR[self.dim] * self.masses.max()
         orders = np.full(self.dim, 6)
@@ -123,13 +146,14 @@ class _Trial:
 
 
 class BoxMesh(tensors.TensorMesh):
-    def __init__(self, kernel: BoxKernel, orders: Indices, scheme: Scheme, row_error: float) -> None:
+    def __init__(self, kernel: BoxKernel, orders: Indices, scheme: Scheme, trial: _Trial) -> None:
         self.kernel, self.orders, self.scheme, self.bounds = kernel, orders, scheme, kernel.box.bounds
         self.points, weights = tensors.gauss_rule(kernel.box.bounds, orders)
         self.probes, self._log_weights = tensors.box_probes(kernel.box.bounds), np.log(weights)
         self.assemble()
         if kernel.step.log_leaving(self.probes) is None:
-            self._allow_for_subtraction(row_error)
+            self._allow_for_subtraction(trial.error(orders))
+        self.defect += trial.death_error(orders)
 
     def _allow_for_subtraction(self, row_error: float) -> None:
         """An error in 1 less a row's sum is made at every step of a lifetime."""
