@@ -235,6 +235,13 @@ def test_one_wrong_number_is_placed(path, change, label):
     assert audit(trace)[label].first == (6, 3)
 
 
+def test_cloning_to_nobody_is_a_fault():
+    trace = recorded(steps=1)
+    walker = trace["steps"][0]["will_clone"].index(True)
+    trace["steps"][0]["companions_clone"][walker] = None
+    assert audit(trace)["step-companions"].first == (0, walker)
+
+
 def test_a_wild_number_does_not_widen_the_allowance():
     trace = planted(BUGS["hard cap in drifts"][0])
     trace["steps"][-1]["after_kinetic"]["x"][0] = [1e30, 0]

@@ -8,7 +8,7 @@ import numpy as np
 from yaglom.analysis.auditing.rounding import DOUBLE, Rounding
 from yaglom.models.entries import Floats, Indices, Mask
 from yaglom.models.gas import require_finite
-from yaglom.models.gas_steps import Companions
+from yaglom.models.gas_steps import NOBODY, Companions
 from yaglom.models.traces import RecordedStep, Trace
 from yaglom.oracle.chapter.swarms import is_cemetery
 from yaglom.oracle.euclidean_gas import cloning
@@ -192,7 +192,8 @@ class Scene:
 
     @cached_property
     def groups(self) -> list[Indices]:
-        return cloning.collision_groups(self.companions_clone, self.will_clone)
+        # Cloning to nobody is a fault of its own, and makes no group.
+        return cloning.collision_groups(self.companions_clone, self.will_clone & (self.companions_clone != NOBODY))
 
     @cached_property
     def expected_y(self) -> Floats:
