@@ -24,6 +24,8 @@ for line in sys.stdin:
         reply = {"output": {"beta": beta * (1 + (epsilon == float(sys.argv[1]))), "rho": rho}}
     print(json.dumps({"id": request["id"], **reply}), flush=True)
 """
+CHAIN = {"format": "yaglom-chain/1", "time": "continuous", "states": 1, "transitions": [], "kill": [[0, 1]]}
+PARTICLES = {"chain": CHAIN, "start": [2], "n_min": 2, "n_max": 2, "time": 1, "replicas": 5, "seed": 0}
 
 
 @pytest.fixture
@@ -84,6 +86,9 @@ def test_extreme_cases_count_unless_left_out(run):
         (["--only", "qsd", "--input", "[]"], "keys chain"),
         (["--only", "qsd", "--input", '{"chain": 1}'], "yaglom-chain/1"),
         (["--only", "gas_step", "--input", '{"gas": {"a": 1}, "x": 1, "v": 1, "draws": 1}'], "no answer"),
+        (["--only", "particles", "--input", json.dumps(PARTICLES | {"replicas": "x"})], "replicas must"),
+        (["--only", "particles", "--input", json.dumps(PARTICLES | {"time": [1, 2]})], "time: [1, 2]"),
+        (["--only", "particles", "--input", json.dumps(PARTICLES | {"start": [2, 1]})], "start"),
         (["--examples", "-1"], "examples must"),
         (["--timeout", "nan"], "timeout must"),
         (["--junit", "no/such/folder.xml"], "no such folder"),

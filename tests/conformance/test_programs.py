@@ -1,5 +1,6 @@
 """Programs that misbehave get a finding, and leave nothing running."""
 
+import json
 import os
 import signal
 import subprocess
@@ -12,7 +13,10 @@ import pytest
 
 from yaglom import InputError
 from yaglom.conformance import conform
+from yaglom.conformance.implementations import Fault
 from yaglom.conformance.junit import junit_xml
+from yaglom.conformance.operations import OPERATIONS
+from yaglom.conformance.programs import Program
 
 PRELUDE = """
 import json, os, subprocess, sys, time
@@ -106,6 +110,29 @@ def test_each_fault_is_named(code, finding):
 def test_a_hang_ends_at_the_time_limit(code, case, finding):
     (failure,) = one_case(code, case=case, timeout=0.5).failures
     assert finding in failure.reason
+
+
+def test_a_hang_after_a_reply_is_not_put_down_to_flushing():
+    code = "each(lambda id: {'id': id, 'unsupported': True} if id == 1 else time.sleep(100))"
+    (failure,) = conform(program(code), only="qsd", extreme=False, timeout=2).failures
+    assert "raise --timeout" in failure.reason
+
+
+@pytest.mark.parametrize(("most_states", "too_large"), [(80, 8), (12, 0)])
+def test_being_slow_fails_only_on_a_small_chain(monkeypatch, most_states, too_large):
+    def ask(self, op, text):
+        if json.loads(text)["chain"]["states"] > most_states:
+            raise Fault("no reply came", fatal=True, timed_out=True)
+        return OPERATIONS[op].answer(text)
+
+    monkeypatch.setattr(Program, "ask", ask)
+    report = conform(["slow"], only="qsd", examples=3)
+    counts = report.to_json()["operations"]["qsd"]["extreme"]
+    assert (report.passed, counts["too_large"]) == (bool(too_large), too_large)
+    if report.passed:
+        assert counts["tested"] > 5
+        assert "not judged: qsd, extreme case walk-non-normal: on 100 states" in str(report)
+        assert "8 not judged" in report.summary
 
 
 def test_the_first_answer_may_be_slow():

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from decimal import Decimal
+from decimal import Context, Decimal, DecimalException
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from yaglom.models.rationals import Rational, approximately, brief, exact
 
 # No relative error can be taken of a true zero, so it may be missed by this much.
 ZERO_ALLOWANCE = "1e-12"
+# Far more digits and range than any expected value has. What underflows becomes 0.
+_ROUNDED = Context(prec=50, Emin=-2000, Emax=2000)
 
 
 class Mismatch(NamedTuple):
@@ -93,6 +95,11 @@ def read_number(got: Any) -> Any:
         return math.inf
     with suppress(InputError):
         return exact(got)
+    if isinstance(got, str | Decimal):
+        # Exact arithmetic gives fractions of any length, and rounding in many digits leaves specks such as 1e-6000.
+        with suppress(DecimalException, InputError):
+            numerator, slash, denominator = str(got).partition("/")
+            return exact(_ROUNDED.divide(Decimal(numerator), Decimal(denominator if slash else 1)))
     return None
 
 

@@ -18,6 +18,8 @@ Input = dict[str, Any]
 # The nonzero entries of a generated case's answer are within so many orders of magnitude of 1.
 ORDINARY_ORDERS = 5
 EXTREME_ORDERS = 250
+# Past this, a dense method in many digits is right but takes minutes.
+MOST_STATES_IN_TIME = 30
 
 
 class Case(NamedTuple):
@@ -27,6 +29,10 @@ class Case(NamedTuple):
     exposes: str
     input: Input
     extreme: bool = False
+
+    @property
+    def states(self) -> int:
+        return self.input["chain"]["states"] if "chain" in self.input else 0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,7 +44,7 @@ class Operation:
 
     `expected(**input)` is the oracle's output, of which `digits` digits are right. An answer must meet it within the
     relative `tolerance`, unless the operation has its own `judge(input, output)`, whose rule `tolerance` then puts in
-    words. `inputs` and `outputs` describe each key. `patience` multiplies the time limit on an answer.
+    words. `inputs` and `outputs` describe each key.
     `follow_up(input, output, ask)` may hold an answer that has passed against the answers to further inputs.
     """
 
@@ -50,12 +56,11 @@ class Operation:
     tolerance: str
     cases: Callable[[int], Sequence[Case]]
     strategy: Callable[[bool], SearchStrategy[Input] | None] | None = None
-    expected: Callable[..., dict[str, Any]] | None = None
+    expected: Callable[..., dict[str, Any]]
     judge: Callable[[Input, Any], Mismatch | None] | None = None
     follow_up: Callable[[Input, Any, Callable[[Input], Any]], Mismatch | None] | None = None
     optional_outputs: tuple[str, ...] = ()
     digits: int = 25
-    patience: float = 1
 
     @property
     def rule(self) -> str:
@@ -68,8 +73,7 @@ class Operation:
             raise InputError(f"the input of {self.name} must be an object with the keys {', '.join(self.inputs)}")
         try:
             text = encode(decoded)
-            if self.expected is not None:
-                self.answer(text)
+            self.answer(text)
         except (YaglomError, TypeError, ValueError, LookupError) as error:
             raise InputError(f"the oracle has no answer to this input of {self.name}: {error}") from None
         return text
@@ -100,7 +104,6 @@ class Operation:
 
 @lru_cache(maxsize=4096)
 def _answer(operation: Operation, text: str) -> dict[str, Any]:
-    assert operation.expected is not None
     return spelled(operation.expected(**decode_json(text)), operation.digits)
 
 

@@ -40,7 +40,7 @@ class Program:
             raise InputError(f"timeout must be a positive number of seconds, not {brief(timeout)}")
         self.command, self._timeout = tuple(map(os.fspath, command)), timeout
         self._process: Any = None
-        self._id = 0
+        self._id, self._has_replied = 0, False
         self._asked: set[str] = set()
         self._unsent, self._unread, self._log = bytearray(), bytearray(), b""
 
@@ -55,10 +55,10 @@ class Program:
         finally:
             self._stop()
 
-    def ask(self, op: str, text: str, patience: float) -> Any:
+    def ask(self, op: str, text: str) -> Any:
         if self._process is None:
             self._start()
-        seconds = self._timeout * max(patience, 1 if op in self._asked else FIRST_ANSWER_FACTOR)
+        seconds = self._timeout * (1 if op in self._asked else FIRST_ANSWER_FACTOR)
         self._asked.add(op)
         self._id += 1
         self._log = b""
@@ -67,6 +67,7 @@ class Program:
         except Fault as fault:
             self._stop()
             raise Fault(str(fault), self.log(), fatal=True, timed_out=fault.timed_out) from None
+        self._has_replied = True
         return output_of(reply, self.log())
 
     def log(self) -> str:
@@ -156,7 +157,12 @@ class Program:
     def _silence(self, seconds: float, is_unread: bool) -> str:
         if self._unread:
             return f"its reply did not end with a newline within {seconds:g} s{self._begun()}"
-        cause = "it does not read its input" if is_unread else "does it read a line at a time, and flush each reply?"
+        if is_unread:
+            cause = "it does not read its input"
+        elif self._has_replied:
+            cause = "if it is only slow, raise --timeout"
+        else:
+            cause = "does it read a line at a time, and flush each reply?"
         return f"no reply came within {seconds:g} s; {cause}"
 
     def _ending(self) -> str:

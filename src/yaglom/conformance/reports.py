@@ -74,13 +74,18 @@ def _cut(text: str, width: int = _LINE_WIDTH) -> str:
 
 @dataclass(eq=False)
 class Section:
-    """The ordinary or the extreme cases of one operation."""
+    """The ordinary or the extreme cases of one operation.
+
+    `too_slow` is the large chain on which time ran out. It and the larger ones are `too_large`, and are not judged.
+    """
 
     operation: Operation
     extreme: bool
     tested: int = 0
     declined: int = 0
     not_run: int = 0
+    too_large: int = 0
+    too_slow: Failure | None = None
     timed_out: bool = False
     seconds: float = 0
     failures: list[Failure] = field(default_factory=list)
@@ -97,11 +102,8 @@ class Section:
         if not self.tested:
             return self.status
         tally = f"FAILED {len(self.failures)} of {self.tested}" if self.failures else f"{self.tested} passed"
-        return (
-            tally
-            + f", {self.declined} declined" * bool(self.declined)
-            + f", {self.not_run} not run" * bool(self.not_run)
-        )
+        others = {"declined": self.declined, "too large": self.too_large, "not run": self.not_run}
+        return ", ".join([tally, *(f"{count} {name}" for name, count in others.items() if count)])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -140,9 +142,10 @@ class Conformance:
         if self.passed:
             unsupported = self.unsupported
             declined = sum(part.declined for part in self.sections if part.operation.name not in unsupported)
-            cases = f"{counted(self.tested, 'case')} with seed {self.seed}" + f", and {declined} declined" * bool(
-                declined
-            )
+            too_large = sum(part.too_large for part in self.sections)
+            cases = f"{counted(self.tested, 'case')} with seed {self.seed}"
+            cases += f", and {declined} declined" * bool(declined)
+            cases += f", and {too_large} not judged, as too large for it in the time limit" * bool(too_large)
             return f"PASSED: {cases}. This is evidence, not a proof."
         extreme = sum(failure.extreme for failure in self.failures)
         kinds = f"{len(self.failures) - extreme} ordinary and {extreme} extreme"
@@ -174,7 +177,7 @@ class Conformance:
         return "\n".join(lines + [f"  and {len(others) - _OTHER_FAILURES} more"] * (len(others) > _OTHER_FAILURES))
 
     def to_json(self) -> dict[str, Any]:
-        counts = ("status", "tested", "declined", "not_run")
+        counts = ("status", "tested", "declined", "too_large", "not_run")
         return {
             "passed": self.passed,
             "summary": self.summary,
@@ -214,6 +217,8 @@ class Conformance:
             [name, *(row.get(kind, "") for kind in kinds)] for name, row in cells.items() if name not in unsupported
         ]
         blocks = [self.explain(section) for section in self.sections if section.failures]
+        slow = [section.too_slow for section in self.sections if section.too_slow]
+        blocks += [f"not judged: {case.explain(self.repeat(case))}" for case in slow]
         blocks += ["\n".join(table_text(Table(["operation", *kinds], rows)))] * bool(rows)
         blocks += [textwrap.fill(f"unsupported: {', '.join(unsupported)}", 100, subsequent_indent="  ")] * bool(
             unsupported

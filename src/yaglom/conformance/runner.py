@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import hypothesis
@@ -16,7 +17,7 @@ from hypothesis.errors import NoSuchExample, Unsatisfiable
 from yaglom.conformance.comparing import Mismatch, abridged
 from yaglom.conformance.implementations import Fault, InProcess, Subject, Unsupported
 from yaglom.conformance.messages import encode
-from yaglom.conformance.operation import Case, Input, Operation
+from yaglom.conformance.operation import MOST_STATES_IN_TIME, Case, Input, Operation
 from yaglom.conformance.operations import select
 from yaglom.conformance.programs import Program
 from yaglom.conformance.reports import DEFAULT_TIMEOUT, Conformance, Failure, Section
@@ -105,6 +106,8 @@ class _Run:
         for case in cases:
             if self.stopped or section.timed_out or fatal_faults == _MOST_FATAL_FAULTS_IN_A_SECTION:
                 section.not_run += 1
+            elif section.too_slow and case.states > MOST_STATES_IN_TIME:
+                section.too_large += 1
             elif failure := self._ask(section, encode(case.input), case):
                 section.failures.append(failure)
                 fatal_faults += self._fatal_in_a_row > 0
@@ -115,14 +118,21 @@ class _Run:
 
     def _ask(self, section: Section, text: str, case: Case | None, counts: bool = True) -> Failure | None:
         operation, fatal = section.operation, False
+        name, exposes = (case.name, case.exposes) if case else (None, "")
+        failure = partial(Failure, operation, section.extreme, name, exposes, text)
         try:
-            output = self.subject.ask(operation.name, text, operation.patience)
+            output = self.subject.ask(operation.name, text)
             mismatch = operation.mismatch(text, output) or self._follow_up(operation, text, output)
         except Unsupported:
             section.declined += counts
             self._has_replied, self._fatal_in_a_row = True, 0
             return None
         except Fault as fault:
+            if fault.timed_out and section.tested and case and case.states > MOST_STATES_IN_TIME:
+                # It could have declined so large a chain, and being slow on it is no worse.
+                section.too_slow = failure(f"on {case.states:,} states, {fault}", None, None, fault.log)
+                section.too_large += 1
+                return None
             mismatch = Mismatch(str(fault))
             log, fatal = fault.log, fault.fatal
             section.timed_out |= fault.timed_out
@@ -136,24 +146,11 @@ class _Run:
             self.stopped = "the program ran out of time" + " twice" * self._has_replied
         elif self._fatal_in_a_row >= _MOST_FATAL_FAULTS_IN_A_ROW:
             self.stopped = f"{self._fatal_in_a_row} requests in a row got no valid reply"
-        if mismatch is None:
-            return None
-        name, exposes = (case.name, case.exposes) if case else (None, "")
-        return Failure(
-            operation,
-            section.extreme,
-            name,
-            exposes,
-            text,
-            mismatch.reason,
-            mismatch.expected,
-            abridged(mismatch.got),
-            log,
-        )
+        return failure(mismatch.reason, mismatch.expected, abridged(mismatch.got), log) if mismatch else None
 
     def _follow_up(self, operation: Operation, text: str, output: Any) -> Mismatch | None:
         def ask(given: Input) -> Any:
-            return self.subject.ask(operation.name, encode(given), operation.patience)
+            return self.subject.ask(operation.name, encode(given))
 
         return operation.follow_up(decode_json(text), output, ask) if operation.follow_up else None
 

@@ -2,16 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from yaglom import oracle
 from yaglom.conformance.comparing import ZERO_ALLOWANCE
 from yaglom.conformance.messages import encode
 from yaglom.conformance.operation import Operation
 from yaglom.conformance.operations import OPERATIONS
-from yaglom.formats.chain_json import chain_from_object
 from yaglom.formats.output import FilePath, atomic_write
 from yaglom.models.errors import InputError
 
@@ -58,13 +55,6 @@ def vectors_schema() -> dict[str, Any]:
     }
 
 
-def _particle_law(chain: Any, start: Any, n_min: int, n_max: int, time: Any, **_: Any) -> dict[str, Any]:
-    """A random operation has no one right output, so its vectors hold the law of a replica."""
-    law = oracle.particle_law(chain_from_object(chain), start, n_min, n_max, time, digits=20)
-    moments = [f"{mean}_{total}" for total in ("resamplings", "selections") for mean in ("mean", "mean_square")]
-    return {name: getattr(law, name) for name in ("counts", "probability", *moments)}
-
-
 def _lines(operation: Operation) -> Iterator[str]:
     header = {
         "format": FORMAT,
@@ -92,7 +82,6 @@ def _lines(operation: Operation) -> Iterator[str]:
 def write_vectors(folder: FilePath) -> list[Path]:
     """Write a file for each operation, and their schema. Earlier vectors are replaced, but no other file is."""
     operations = {Path(folder, f"{name}.json"): operation for name, operation in OPERATIONS.items()}
-    operations[Path(folder, "particles.json")] = replace(OPERATIONS["particles"], expected=_particle_law, digits=15)
     schema = Path(folder, SCHEMA_FILE)
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)

@@ -22,7 +22,6 @@ _CLOSED_CLASSES = _steps([["1/2", "1/4", 0, "1/4"], [0, 0, 1, 0], [0, 1, 0, 0], 
 _STIFF_PAIR = _rates([[0, 10**8], [10**8, 0]], kill=[0, "1e-9"])
 _LINE = killed_walk(12, up=1, down="1/2", time="continuous")
 
-# In order of size, so that a program that is too slow for the last ones has answered the others.
 _HARD = {
     "tiny-survival": "taking the survival as 1 minus the killing, when it is 1e-21",
     "dense-tiny-leak": "losing a killing probability of 1e-28 in the rounding of its row",
@@ -54,6 +53,11 @@ def _point(size: int, state: int = 0) -> list[float]:
 def qsd() -> list[Case]:
     lazy = _steps([["1022/1024", "1/1024"], ["2/1024", "1022/1024"]])
     non_normal = killed_walk(100, up="0.8", down="0.1", kill="0.1")
+    extreme = [
+        _extreme("rare-killing", "a diagonal that cannot hold a rate of 1e-20", _rates([[0, 1], [1, 0]], [0, "1e-20"])),
+        _extreme("walk-non-normal", "eigenvalues that rounding moves by a fifth, with a tiny residual", non_normal),
+        *(_extreme(name, exposes, hard_chains()[name]) for name, exposes in _HARD.items()),
+    ]
     return [
         _ordinary(
             "one-state", "giving the survival, or 1 minus it, for the decay rate −log(survival)", _steps([[0.5]])
@@ -68,9 +72,8 @@ def qsd() -> list[Case]:
         _ordinary("lazy", "stopping an iteration because its steps have become small", lazy),
         _ordinary("periodic", "period 3 on twelve states", hard_chains()["periodic"]),
         _ordinary("sis-small", "the eigenvalue of largest modulus for that of largest real part", sis(8, "3/2")),
-        _extreme("rare-killing", "a diagonal that cannot hold a rate of 1e-20", _rates([[0, 1], [1, 0]], [0, "1e-20"])),
-        _extreme("walk-non-normal", "eigenvalues that rounding moves by a fifth, with a tiny residual", non_normal),
-        *(_extreme(name, exposes, hard_chains()[name]) for name, exposes in _HARD.items()),
+        # A program that is too slow for the last ones has then answered the others.
+        *sorted(extreme, key=lambda case: case.states),
     ]
 
 

@@ -7,11 +7,16 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
+from yaglom import oracle
 from yaglom.conformance.messages import chain_input, encode
 from yaglom.conformance.operation import Case, Input, Operation
 from yaglom.conformance.replicas.judging import FALSE_ALARM, FEW_REPLICAS, SEEDS, judge, judge_seed
+from yaglom.conformance.replicas.laws import TOTALS
 from yaglom.conformance.strategies import particle_models
+from yaglom.formats.chain_json import chain_from_object
 from yaglom.models.chain import Chain
+from yaglom.models.errors import InputError
+from yaglom.models.rationals import brief, exact_at
 
 _GENERATED_REPLICAS = 1500
 
@@ -69,6 +74,16 @@ def _generated(system: dict[str, Any], time: float) -> Input:
     return _request(0, system["model"], system["start"], (system["n_min"], system["n_max"]), time, _GENERATED_REPLICAS)
 
 
+def _law(chain: Any, start: Any, n_min: int, n_max: int, time: Any, replicas: Any, seed: Any) -> dict[str, Any]:
+    """A random operation has no one right output, so what is expected is the law of a replica."""
+    for name, count, least in (("replicas", replicas, 1), ("seed", seed, 0)):
+        if type(count) is not int or count < least:
+            raise InputError(f"{name} must be a whole number of at least {least}, not {brief(count)}")
+    law = oracle.particle_law(chain_from_object(chain), start, n_min, n_max, exact_at(time, "time"), digits=20)
+    moments = [f"{mean}_{total}" for total in TOTALS for mean in ("mean", "mean_square")]
+    return {name: getattr(law, name) for name in ("counts", "probability", *moments)}
+
+
 PARTICLES = Operation(
     name="particles",
     summary="Independent runs of the particle system whose size stays between two limits.",
@@ -90,6 +105,8 @@ PARTICLES = Operation(
     tolerance=f"the exact law; a right answer is refused with probability at most {2 * FALSE_ALARM:g}",
     cases=_cases,
     strategy=lambda extreme: None if extreme else st.builds(_generated, particle_models(), st.sampled_from([1, 2])),
+    expected=_law,
+    digits=15,
     judge=judge,
     follow_up=judge_seed,
 )

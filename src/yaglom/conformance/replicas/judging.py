@@ -13,7 +13,6 @@ from yaglom.conformance.replicas.laws import DIGITS, TOTALS, ReplicaLaw, replica
 from yaglom.conformance.replicas.statistics import departures, telling_length
 from yaglom.formats.chain_json import chain_from_object
 from yaglom.formats.json_text import decode_json
-from yaglom.models.errors import InputError
 from yaglom.models.rationals import brief
 from yaglom.oracle.particle_systems.law import particle_law
 
@@ -41,9 +40,6 @@ def _law(text: str) -> ReplicaLaw:
 
 
 def judge(given: Input, output: Any) -> Mismatch | None:
-    for key, least in (("replicas", 1), ("seed", 0)):
-        if type(given[key]) is not int or given[key] < least:
-            raise InputError(f"{key} must be a whole number of at least {least}, not {brief(given[key])}")
     law = law_of(given)
     try:
         counts, totals = _read(given, output, law.vectors.shape[1])
