@@ -13,6 +13,7 @@ from yaglom.oracle.checks.algebraic import Exact, exact_root
 from yaglom.oracle.checks.arguments import (
     Array,
     ConservativeKernel,
+    ExactScalar,
     Kernel,
     Law,
     PositiveCount,
@@ -62,7 +63,7 @@ def best_minorisation(P: ConservativeKernel, C: StateSet | None = None, m: Posit
 
 
 @exact_arguments
-def weighted_coefficient(P: ConservativeKernel, V: Vector, beta: Scalar) -> Rational:
+def weighted_coefficient(P: ConservativeKernel, V: Vector, beta: ExactScalar) -> Exact:
     """The least factor by which P contracts Harris' norm. A pair of point masses attains it."""
     require({"P to be a probability kernel": probability(P), "V, beta >= 0": nonnegative(V, beta)})
     weight = 1 + beta * V

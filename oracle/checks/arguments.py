@@ -70,7 +70,11 @@ class Number(Reader):
     algebraic: bool = False
 
     def read(self, value: Any, name: str, reading: Reading) -> Exact:
-        return value if self.algebraic and isinstance(value, Algebraic) else exact_at(value, name)
+        if not isinstance(value, Algebraic):
+            return exact_at(value, name)
+        if not self.algebraic:
+            raise InputError(f"{name} must be rational here, and it is not; float({name}) is a rational near it")
+        return value
 
 
 @dataclass(frozen=True)

@@ -143,6 +143,10 @@ def test_best_betas():
     best = harris.hairer_mattingly_rate(r=0, b=1, R=6, epsilon="1/2")
     assert 6 * best.beta**2 + 3 * best.beta == 1
     assert best.rho == best.beta + mpq(1, 2)
+    assert coefficients.weighted_coefficient([[1, 0], ["1/2", "1/2"]], [0, 2], best.beta) == mpq(1, 2)
+    assert coefficients.weighted_coefficient([[1, 0, 0], [0, 0, 1], [1, 0, 0]], [0, 0, 2], best.beta) == 1 + best.beta
+    with pytest.raises(InputError, match="beta must be rational"):
+        harris.harris_rate(r=0, b=1, R=6, epsilon="1/2", beta=best.beta)
 
 
 @few
