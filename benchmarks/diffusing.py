@@ -43,7 +43,6 @@ def peer(count, steps):
 
 
 def against_peer():
-    sys.path.append(sys.path.pop(0))  # This folder has a particles.py too.
     count, steps = 10_000, 2000
     table("Disc, 10^4 particles", "A particle-step", "Speed-up", f"Decay rate (exact {DISC_RATE:.3f})")
     slow, rate = timed(lambda: peer(count, steps), 3)

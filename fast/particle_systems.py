@@ -40,14 +40,15 @@ def particles(
     request = read_request(
         model, start, n_min, n_max, times, dt=dt, replicas=replicas, seed=seed, observables=observables, keep=keep
     )
-    outcome = run_replicas(_job(request), request.replicas, threads, executor, progress)
+    outcome = run_replicas(job_for(request), request.replicas, threads, executor, progress)
     run = ParticleRun.of(request, outcome.rows, outcome.numbers)
     if outcome.is_interrupted:
         raise Interrupted(run, run.replicas, request.replicas)
     return run
 
 
-def _job(request: Request) -> Job:
+def job_for(request: Request, like: Any = None) -> Job:
+    """`like` is an earlier job on the same model, with which a chain shares its tables."""
     if isinstance(request.model, Diffusion):
         from yaglom.fast.diffusing.jobs import DiffusionJob
 
@@ -59,4 +60,4 @@ def _job(request: Request) -> Job:
     assert isinstance(request.model, Chain)
     from yaglom.fast.jumping.chains import ChainJob
 
-    return ChainJob.of(request)
+    return ChainJob.of(request, like)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from yaglom.fast.diffusing import plans
+from yaglom.fast.diffusing.distances import has_unit_slope
 from yaglom.fast.diffusing.plans import Functions, Plan, Work
 from yaglom.fast.diffusing.simulation import simulate
 from yaglom.fast.randomness import seed_key
@@ -34,6 +35,10 @@ class DiffusionJob:
         region = model.domain.function if isinstance(model.domain, Region) else Field.read(1, "level", model.dim)
         fields = model.drift, model.kill, model.branch, region, *request.observables.values()
         self.functions = [UserFunction(field) for field in fields]
+        if self.plan.shape == plans.DISTANCE and not has_unit_slope(
+            self.functions[plans.REGION], model.domain.bounds, self.start, self.plan.reach
+        ):
+            self.plan = self.plan._replace(shape=plans.LEVEL)
 
     def allocate(self, count: int) -> Records:
         return self.layout.allocate(count)

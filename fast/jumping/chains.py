@@ -39,8 +39,8 @@ class ChainJob:
     plan: Plan
 
     @classmethod
-    def of(cls, request: Request) -> Self:
-        tables = chain_tables(request.model, request.n_min == request.n_max)
+    def of(cls, request: Request, like: Self | None = None) -> Self:
+        tables = like.tables if like else chain_tables(request.model, request.n_min == request.n_max)
         least_events = request.n_min * float(tables.class_rates[-1]) * float(request.times[-1])
         refuse_above(MAX_PARTICLE_EVENTS, least_events, "events in one replica")
         occupied = np.flatnonzero(request.start)

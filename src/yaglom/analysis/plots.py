@@ -59,13 +59,13 @@ def draw(report: "Report") -> Figure:
         _survival(middle.pop(), report, horizon)
     states = report.chain.live_states
     if laws:
-        _by_state(first, states, {name: np.exp(logs) for name, logs in laws.items()}, "probability", bars=True)
+        draw_by_state(first, states, {name: np.exp(logs) for name, logs in laws.items()}, "probability", bars=True)
         is_stationary = all(qsd.decay_rate == 0 for qsd in report.qsds) and not report.chain.branches
         first.set(title="Stationary law" if is_stationary else "Quasi-stationary distribution")
     else:
-        _say(first, "no QSD")
+        say(first, "no QSD")
     for axes in middle:
-        _by_state(
+        draw_by_state(
             axes, states, {name: logs / math.log(10) for name, logs in laws.items()}, "log₁₀ probability", bars=False
         )
         axes.set(title="The same, on a log scale")
@@ -100,7 +100,7 @@ def _log10(value: Any) -> float:
     return math.log10(int(value.numerator)) - math.log10(int(value.denominator))
 
 
-def _say(axes: Axes, text: str) -> None:
+def say(axes: Axes, text: str) -> None:
     axes.text(0.5, 0.5, text, ha="center", va="center", transform=axes.transAxes)
     axes.set_axis_off()
 
@@ -126,7 +126,7 @@ def _as_map(axes: Axes, states: Labels, values: Floats, quantity: str) -> bool:
     return True
 
 
-def _by_state(axes: Axes, states: Labels, series: dict[str, Floats], quantity: str, bars: bool) -> None:
+def draw_by_state(axes: Axes, states: Labels, series: dict[str, Floats], quantity: str, bars: bool) -> None:
     if len(series) == 1 and len(states) > _MOST_BARS and _as_map(axes, states, next(iter(series.values())), quantity):
         return
     places, width = np.arange(len(states)), 0.8 / len(series)

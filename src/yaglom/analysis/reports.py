@@ -43,13 +43,13 @@ class Report(Sectioned):
         chain, start = self.chain, None
         if self.start is not None:
             start = {
-                "state": _plain(self.start) if chain.states.find(self.start) is not None else None,
+                "state": plain_label(self.start) if chain.states.find(self.start) is not None else None,
                 "qsd": self.limit and self._qsd_json(self.limit),
                 **self._absorption_json(self.from_start),
             }
         return {
             "time": chain.time,
-            "states": [_plain(label) for label in chain.live_states],
+            "states": [plain_label(label) for label in chain.live_states],
             "certified": self.is_certified,
             "digits": self.certified_digits or FAST_DIGITS,
             "qsds": [self._qsd_json(qsd) for qsd in self.qsds],
@@ -105,7 +105,7 @@ class Report(Sectioned):
             "absorption_probability": {str(s): texts(("absorbed", i)) for i, s in enumerate(found.absorbing_states)},
             "killed_probability": texts("killed"),
             "closed_classes": [
-                {"states": [_plain(label) for label in states], "probability": texts(("closed", index))}
+                {"states": [plain_label(label) for label in states], "probability": texts(("closed", index))}
                 for index, states in enumerate(found.closed_states)
             ],
         }
@@ -197,8 +197,8 @@ def _describe(chain: Chain) -> str:
     return text + "."
 
 
-def _plain(label: Any) -> Any:
+def plain_label(label: Any) -> Any:
     if isinstance(label, tuple):
-        return [_plain(part) for part in label]
+        return [plain_label(part) for part in label]
     label = label.item() if hasattr(label, "item") else label
     return label if isinstance(label, str | int) else str(label)

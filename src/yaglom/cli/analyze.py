@@ -7,6 +7,7 @@ import click
 
 from yaglom.cli.outputs import check_outputs, write_plot
 from yaglom.cli.progress import progress
+from yaglom.cli.reading import matrix_options
 
 if TYPE_CHECKING:
     from yaglom.models.chain import Chain
@@ -27,14 +28,8 @@ if TYPE_CHECKING:
 @click.option("--json", "as_json", is_flag=True, help="Print everything as JSON, with numbers as decimal strings.")
 @click.option("--csv", "csv_path", metavar="CSV", help="Write a row for each live state: laws, mean time, endings.")
 @click.option("--plot", "plot_path", metavar="PNG", help="Draw the law, survival and mixing, as .png, .svg or .pdf.")
-@click.option("--continuous", is_flag=True, help="The matrix holds rates.")
 @click.option("--discrete", is_flag=True, help="The matrix holds one-step probabilities.")
-@click.option("--columns", is_flag=True, help="Each column, not each row, holds the moves from one state.")
-@click.option(
-    "--rows",
-    type=click.Choice(["rescale", "killed"], case_sensitive=False),
-    help="How to read rows that miss 1 by less than their print rounding.",
-)
+@matrix_options
 def analyze_command(
     file: str,
     start: str | None,

@@ -49,6 +49,8 @@ def progress(first_stage: str) -> Iterator[Callable[[str], None]]:
 
 
 def _is_compiling() -> bool:
-    """Whether the main thread is inside numba's compiler. Asking numba itself would mean importing it."""
-    frame = sys._current_frames().get(threading.main_thread().ident or 0)
-    return any(f.f_globals.get("__name__") == "numba.core.compiler" for f, _ in traceback.walk_stack(frame))
+    """Whether any thread is inside numba's compiler. Asking numba itself would mean importing it."""
+    frames = (frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top))
+    return any(
+        (f.f_globals.get("__name__"), f.f_code.co_name) == ("numba.core.compiler", "compile_extra") for f in frames
+    )

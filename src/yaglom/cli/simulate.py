@@ -77,6 +77,8 @@ def simulate_command(
                     raise
                 found, is_interrupted = stop.finished, True
     click.echo(json.dumps(found.to_json()) if as_json else str(found))
+    if as_json and not found.is_settled:
+        click.echo(f"yaglom: the rate and the QSD are null, because {found.limits}", err=True)
     with progress("writing the files"):
         if csv_path is not None:
             write_csv(csv_path, *found.table())

@@ -15,6 +15,7 @@ from yaglom.analysis.particles.settling import RECORDS, Settling, grouped, settl
 from yaglom.analysis.particles.starts import Placement
 from yaglom.analysis.particles.subjects import branches
 from yaglom.models.chain import Chain
+from yaglom.models.diffusions import Diffusion
 from yaglom.models.entries import Floats
 from yaglom.models.particle_requests import Request
 
@@ -32,11 +33,16 @@ class Experiment:
     ranges: Floats
     skipped: int | None
     confidence: float
+    is_step_coarse: bool
     notes: list[str]
 
 
 def conclude(experiment: Experiment, rows: Rows) -> Simulation:
     return _Findings(experiment, rows).simulation()
+
+
+def _is_unbounded(model: Any) -> bool:
+    return not np.isfinite(model.domain.bounds).all() if isinstance(model, Diffusion) else not isinstance(model, Chain)
 
 
 class _Findings:
@@ -99,7 +105,8 @@ class _Findings:
 
     def _limit(self, series: Any, unit: Any) -> Estimate:
         found = extrapolate(self._in_window(series), self.asked, self.experiment.confidence, unit)
-        return found.widened("burn_in", self.settling.allowance(corrected(series.astype(float), self.asked)))
+        series = corrected(series.astype(float), self.asked)
+        return found.widened("burn_in", self.settling.allowance(series, _is_unbounded(self.model)))
 
     def _rate(self) -> Estimate:
         rate = self._limit(self.rates, self.unit / self.window)
@@ -122,6 +129,8 @@ class _Findings:
         return replace(found, value=np.maximum(found.value / np.repeat(totals, counts), found.low))
 
     def _doubt(self) -> str | None:
+        if self.experiment.is_step_coarse:
+            return "the rate still changes much with the time step; give a smaller dt"
         if self.settling.doubt:
             return f"{self.settling.doubt}; {_RUN_LONGER}"
         if self.law_by_state is None and self._is_idle():

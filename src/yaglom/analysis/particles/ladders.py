@@ -12,7 +12,7 @@ import numpy as np
 
 from yaglom.analysis.particles.cells import AxisCells, StateCells
 from yaglom.analysis.particles.starts import Placement
-from yaglom.fast.particle_systems import _job
+from yaglom.fast.particle_systems import job_for
 from yaglom.fast.replicas import Job, new_control, should_stop
 from yaglom.models.entries import Floats
 from yaglom.models.limits import MAX_RECORDED_ENTRIES, refuse_above
@@ -71,7 +71,8 @@ class Ladder:
 
     @classmethod
     def of(cls, request: Request, start: Placement, cells: StateCells | AxisCells) -> "Ladder":
-        asked, rungs, runs, entries = asked_rung(request.n_min), [], [], 0
+        asked, rungs, entries = asked_rung(request.n_min), [], 0
+        runs: list[_Run] = []
         for rung in range(FINE + (request.dt is not None)):
             power = min(rung, LARGE) - asked
             hands, count = RATIO ** max(-power, 0), RATIO ** max(LARGE - rung, 0)
@@ -85,7 +86,8 @@ class Ladder:
                         request.model, share.for_simulator(), n_min, n_max, request.times, dt=dt, keep=()
                     )
                     own = replace(own, seed=request.seed, observables=request.observables, keep=request.keep)
-                    jobs[key], entries = _job(own), max(entries, own.layout.entries)
+                    jobs[key] = job_for(own, runs[0].job if runs else None)
+                    entries = max(entries, own.layout.entries)
                 runs.append(_Run(rung, jobs[key], share.size))
             rungs.append(Rung(n_min, n_max, dt, count))
         shape, observables = (len(rungs), len(request.times), int(cells.counts.sum())), len(request.observables)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from yaglom.analysis.particles.subjects import axis_names, branches
-from yaglom.analysis.plots import _by_state, _say, panels
+from yaglom.analysis.plots import draw_by_state, panels, say
 from yaglom.models.diffusions import Diffusion
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _MOST_TRACES, _MOST_CURVES = 5, 6
 def draw(found: "Simulation") -> Figure:
     figure, (law, rate, mass, size) = panels(4)
     if not found.is_settled or not found.cells.counts.any():
-        _say(law, "no histograms" if found.is_settled else "not settled: no QSD")
+        say(law, "no histograms" if found.is_settled else "not settled: no QSD")
     elif found.states is not None:
         _states(law, found)
     elif found.sample.shape[1] == 2:
@@ -42,7 +42,7 @@ def draw(found: "Simulation") -> Figure:
 def _states(axes: Axes, found: "Simulation") -> None:
     law, states = found.distribution, found.states
     assert states is not None
-    _by_state(axes, states, {"QSD": law.value}, "probability", bars=True)
+    draw_by_state(axes, states, {"QSD": law.value}, "probability", bars=True)
     if axes.patches:
         axes.vlines(np.arange(len(states)), law.low, law.high, color="k")
     axes.set_title("Quasi-stationary distribution")

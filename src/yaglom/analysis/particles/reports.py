@@ -13,7 +13,7 @@ from yaglom.analysis.particles.estimates import Estimate, spell
 from yaglom.analysis.particles.ladders import Rung
 from yaglom.analysis.particles.starts import Placement
 from yaglom.analysis.particles.subjects import axis_names, branches
-from yaglom.analysis.reports import _plain
+from yaglom.analysis.reports import plain_label
 from yaglom.analysis.sections import Section, Sectioned
 from yaglom.models.display import MOST_ROWS, Table
 from yaglom.models.entries import Floats
@@ -168,6 +168,8 @@ class Simulation(Sectioned):
         found = [Section("Simulation", [opening])]
         if self.is_settled:
             found += self._limit_sections(interval)
+        else:
+            found.append(Section("In the long run", ["No estimate: the run has not settled. The notes say why."]))
         rows = [["mass" if branches(request.model) else "survival", *self.semigroup().texts()]]
         for name, mean in self.means.items():
             rows += [[f"mean of {name}", *mean[-1].texts()], [f"semigroup on {name}", *self.semigroup(name).texts()]]
@@ -218,7 +220,7 @@ class Simulation(Sectioned):
             "replicas": self.replicas,
             "seed": str(self.seed),
             "settled": self.is_settled,
-            "states": states and [_plain(label) for label in states],
+            "states": states and [plain_label(label) for label in states],
             **_texts(computed | {"means": self.means, "mean_size": self.sizes.mean(axis=0)}),
             "notes": list(self.notes),
         }

@@ -23,12 +23,18 @@ class Settling:
     is_tight: bool
     doubt: str | None
 
-    def allowance(self, series: Floats) -> Floats:
+    def allowance(self, series: Floats, is_unbounded: bool) -> Floats:
         """For what is left of the start, from the change between the halves of the window of [replica, record, ...]."""
         middle = (self.skipped + RECORDS) // 2
         change = series[:, self.skipped : middle].mean(axis=1) - series[:, middle:].mean(axis=1)
         mean, error = mean_and_error(change)
-        return 1.5 * (np.abs(mean) + error) if self.is_tight else beyond_noise(change)
+        left = 1.5 * (np.abs(mean) + error) if self.is_tight else beyond_noise(change)
+        if not is_unbounded or self.skipped <= _HALF // 2:
+            return left
+        # With no bound on the states the start may fade only as 1/t, as in a queue. The second half of the run then
+        # keeps what it has lost since the second quarter, which is three times the change within it.
+        lost, lost_error = mean_and_error(series[:, _HALF // 2 : _HALF].mean(axis=1) - series[:, _HALF:].mean(axis=1))
+        return np.maximum(left, np.minimum(1.5 * (np.abs(lost) + lost_error), 3 * (np.abs(mean) + 2 * error)))
 
 
 def grouped(law: Floats) -> Floats:

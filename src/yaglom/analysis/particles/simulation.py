@@ -1,5 +1,6 @@
 """`simulate`: planning the runs, and making them."""
 
+import itertools
 import math
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -8,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from yaglom.analysis.particles.cells import MOST_AXES, AxisCells, StateCells
+from yaglom.analysis.particles.estimates import mean_and_error, quantile
 from yaglom.analysis.particles.findings import Experiment, conclude
-from yaglom.analysis.particles.ladders import LARGE, RATIO, Ladder, asked_rung
+from yaglom.analysis.particles.ladders import FINE, LARGE, RATIO, Ladder, Rows, asked_rung
 from yaglom.analysis.particles.reports import Simulation
 from yaglom.analysis.particles.settling import RECORDS
 from yaglom.analysis.particles.starts import Placement, place
@@ -28,6 +30,7 @@ from yaglom.models.rationals import brief
 
 # In units of the simulator's own default step, which is a thousandth of the model's time scale.
 _DEFAULT_STEP, _LONGEST_STEP = 10, 100
+_MOST_CHANGE_WITH_STEP, _MOST_REFINEMENTS = 0.05, 4
 _SCOUTS = 256
 _MOST_POSITIONS = 50_000_000
 
@@ -84,18 +87,32 @@ def simulate(
     keep = ["occupation" if isinstance(dying, Chain) else "positions"] * has_law
     keep += ["averages"] * bool(request.observables)
     request = replace(request, replicas=int(replicas), keep=frozenset(keep))
-    if isinstance(dying, Diffusion):
-        request = replace(request, dt=_step(request, placement, dt is not None, notes))
-    cells, ranges = _survey(request, placement)
-    ladder = Ladder.of(request, placement, cells if has_law else AxisCells([]))
-    outcome = run_replicas(ladder, request.replicas, threads, executor, progress)
     notes = [*getattr(model, "notes", ()), *notes]
-    experiment = Experiment(request, placement, ladder, ranges, skipped, level, notes)
-    if not outcome.is_interrupted:
-        return conclude(experiment, outcome.rows)
-    count = len(outcome.numbers)
-    notes.append(f"Interrupted: these results are from the {count:,} of {replicas:,} replicas that were finished.")
-    raise Interrupted(conclude(experiment, outcome.rows) if count > 1 else None, count, replicas)
+    unit = _simulator_step(request, placement)
+    if unit is not None:
+        request = replace(request, dt=_step(request, unit, dt is not None, notes))
+    try:
+        cells, ranges = _survey(request, placement)
+    except Interrupted:
+        raise Interrupted(None, 0, replicas) from None
+    for refinements in itertools.count():
+        ladder = Ladder.of(request, placement, cells if has_law else AxisCells([]))
+        outcome = run_replicas(ladder, request.replicas, threads, executor, progress)
+        count = len(outcome.numbers)
+        if count < 2:
+            raise Interrupted(None, count, replicas)
+        is_coarse = unit is not None and _hangs_on_step(outcome.rows, until, unit)
+        if not is_coarse or not request.dt or outcome.is_interrupted or refinements == _MOST_REFINEMENTS:
+            break
+        request = replace(request, dt=request.dt / RATIO)
+    if refinements:
+        notes.append(f"The rate changed too much with the step, so the step was divided by {RATIO**refinements}.")
+    if outcome.is_interrupted:
+        notes.append(f"Interrupted: these results are from the {count:,} of {replicas:,} replicas that were finished.")
+    found = conclude(Experiment(request, placement, ladder, ranges, skipped, level, is_coarse, notes), outcome.rows)
+    if outcome.is_interrupted:
+        raise Interrupted(found, count, replicas)
+    return found
 
 
 def _records_to_skip(burn_in: Any, until: float) -> int | None:
@@ -107,16 +124,30 @@ def _records_to_skip(burn_in: Any, until: float) -> int | None:
     return math.ceil(time / until * RECORDS - 1e-9)
 
 
-def _step(request: Request, start: Placement, is_given: bool, notes: list[str]) -> float:
+def _simulator_step(request: Request, start: Placement) -> float | None:
+    """The default of `fast.particles`, which is None unless the model is a diffusion."""
+    if request.dt is None:
+        return None
+    return read_request(request.model, start.for_simulator(), request.n_min, request.n_max, request.times, keep=()).dt
+
+
+def _step(request: Request, unit: float, is_given: bool, notes: list[str]) -> float:
     """One that divides the time between records, and is short enough for the bias to be in proportion to it."""
-    options = request.model, start.for_simulator(), request.n_min, request.n_max, request.times
-    unit, gap = read_request(*options, keep=()).dt, float(request.times[0])
-    assert unit is not None
+    gap = float(request.times[0])
     wanted = request.dt if is_given and request.dt else _DEFAULT_STEP * unit
     step = gap / math.ceil(gap / min(wanted, _LONGEST_STEP * unit) * (1 - 1e-12))
     if is_given and step < wanted / 2:
         notes.append(f"A step of {wanted:g} is too coarse to extrapolate from, so it was cut to {step:g}.")
     return step
+
+
+def _hangs_on_step(rows: Rows, until: float, unit: float) -> bool:
+    """Whether the finer step moves the rate too far to extrapolate from, as when steps leap a thin zone of killing."""
+    rates = (rows.log_mass[:, :, RECORDS // 2 - 1] - rows.log_mass[:, :, -1]) / (until / 2)
+    change, error = mean_and_error(rates[:, FINE] - rates[:, LARGE])
+    # Births may cancel the deaths, so the rate counts as at least one in ten of the model's time scales.
+    scale = max(abs(rates[:, FINE].mean()), 1e-4 / unit)
+    return bool(abs(change) - quantile(len(rates), 0.1) * error > _MOST_CHANGE_WITH_STEP * scale)
 
 
 def _survey(request: Request, start: Placement) -> tuple[StateCells | AxisCells, Floats]:

@@ -1,13 +1,9 @@
 """How often the 95% intervals of `simulate` cover exact answers.
 
-    python benchmarks/coverage.py [SHARE] [WORD]
+    python benchmarks/interval_coverage.py [FACTOR] [WORD]
 
-runs that share of the seeds, 1 by default, for the cases whose name holds the word.
+runs the cases whose name holds the word, with that many times the seeds of the table in the docs.
 """
-
-if __name__ != "__main__":
-    # numba looks for a package of this name, and would find this file whenever a benchmark runs.
-    raise ImportError("this script is not the coverage package")
 
 import math
 import sys
@@ -67,27 +63,27 @@ RARE = Chain.from_rates(RATES, kill=[2e-4, 0, 0])
 SLOW = Chain.from_rates([[0, 0.1], [0.1, 0]], kill=[0.1, 0])
 DRIFTING = killed_walk(8, up=2, down=1, time="continuous")
 CASES = {
-    "3 states, N = 2": (1000, lambda: chain_case(KILLED, 0, n_min=2, until=10)),
-    "3 states, N = 10": (1000, lambda: chain_case(KILLED, 0, n_min=10, until=10)),
-    "3 states, N = 10, 4 replicas": (1000, lambda: chain_case(KILLED, 0, n_min=10, until=10, replicas=4)),
-    "3 states, N = 10, 1000 replicas": (200, lambda: chain_case(KILLED, 0, n_min=10, until=10, replicas=1000)),
-    "3 states, N = 1000": (1000, lambda: chain_case(KILLED, 0, n_min=1000, until=10)),
-    "Branching, N = 10": (1000, lambda: chain_case(BRANCHING, 0, n_min=10, until=10)),
-    "Branching, N = 10 to 30": (1000, lambda: chain_case(BRANCHING, 0, n_min=10, n_max=30, until=10)),
-    "Branching, N = 1000 to 1500": (400, lambda: chain_case(BRANCHING, 0, n_min=1000, n_max=1500, until=10)),
-    "Branching, N = 10, T = 1000": (200, lambda: chain_case(BRANCHING, 0, n_min=10, until=1000)),
-    "Walk with drift, N = 10": (1000, lambda: chain_case(DRIFTING, 3, n_min=10, until=40)),
-    "Rare deaths, N = 10": (1000, lambda: chain_case(RARE, 0, n_min=10, until=10)),
+    "3 states, N = 2": (200, lambda: chain_case(KILLED, 0, n_min=2, until=10)),
+    "3 states, N = 10": (200, lambda: chain_case(KILLED, 0, n_min=10, until=10)),
+    "3 states, N = 10, 4 replicas": (200, lambda: chain_case(KILLED, 0, n_min=10, until=10, replicas=4)),
+    "3 states, N = 10, 1000 replicas": (40, lambda: chain_case(KILLED, 0, n_min=10, until=10, replicas=1000)),
+    "3 states, N = 1000": (200, lambda: chain_case(KILLED, 0, n_min=1000, until=10)),
+    "Branching, N = 10": (200, lambda: chain_case(BRANCHING, 0, n_min=10, until=10)),
+    "Branching, N = 10 to 30": (200, lambda: chain_case(BRANCHING, 0, n_min=10, n_max=30, until=10)),
+    "Branching, N = 1000 to 1500": (80, lambda: chain_case(BRANCHING, 0, n_min=1000, n_max=1500, until=10)),
+    "Branching, N = 10, T = 1000": (40, lambda: chain_case(BRANCHING, 0, n_min=10, until=1000)),
+    "Walk with drift, N = 10": (200, lambda: chain_case(DRIFTING, 3, n_min=10, until=40)),
+    "Rare deaths, N = 10": (200, lambda: chain_case(RARE, 0, n_min=10, until=10)),
     **{
-        f"Slow chain, N = 100, T = {until}": (1000, lambda until=until: chain_case(SLOW, 0, n_min=100, until=until))
+        f"Slow chain, N = 100, T = {until}": (200, lambda until=until: chain_case(SLOW, 0, n_min=100, until=until))
         for until in (10, 20, 30, 50)
     },
-    "Reactions, N = 10": (400, lambda: logistic_case(n_min=10, until=20)),
-    "Interval, N = 1000, dt = 0.01": (200, lambda: line_case(n_min=1000, dt=0.01)),
-    "Interval, N = 10, dt = 0.01": (400, lambda: line_case(n_min=10, dt=0.01)),
-    "Disc, N = 1000": (200, lambda: disc_case(n_min=1000)),
-    "Disc, N = 1000, dt = 1/12": (400, lambda: disc_case(n_min=1000, dt=1 / 12)),
-    "Spring, N = 1000, dt = 0.02": (200, lambda: spring_case(n_min=1000, dt=0.02)),
+    "Reactions, N = 10": (80, lambda: logistic_case(n_min=10, until=20)),
+    "Interval, N = 1000, dt = 0.01": (40, lambda: line_case(n_min=1000, dt=0.01)),
+    "Interval, N = 10, dt = 0.01": (80, lambda: line_case(n_min=10, dt=0.01)),
+    "Disc, N = 1000": (40, lambda: disc_case(n_min=1000)),
+    "Disc, N = 1000, dt = 1/12": (80, lambda: disc_case(n_min=1000, dt=1 / 12)),
+    "Spring, N = 1000, dt = 0.02": (40, lambda: spring_case(n_min=1000, dt=0.02)),
 }
 
 
@@ -114,8 +110,8 @@ def measure(model, options, truth, seeds):
     return [f"{100 * np.mean(seen[key]):.1f}%" if seen[key] else "" for key in keys]
 
 
-share, word = float(sys.argv[1]) if sys.argv[1:] else 1, "".join(sys.argv[2:])
+factor, word = float(sys.argv[1]) if sys.argv[1:] else 1, "".join(sys.argv[2:])
 table("Case", "Seeds", "Settled", "Rate", "QSD", "Observable", "Mass", "Rate, uncorrected", "Half-width of rate")
 for name, (seeds, build) in CASES.items():
     if word in name:
-        row(name, count := math.ceil(share * seeds), *measure(*build(), count))
+        row(name, count := math.ceil(factor * seeds), *measure(*build(), count))
