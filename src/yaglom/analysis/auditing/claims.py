@@ -55,7 +55,7 @@ def among(chosen: Mask, failed: Mask, ratios: Floats | None = None) -> Cases:
     return Cases(failed[chosen], np.flatnonzero(chosen), None if ratios is None else ratios[chosen])
 
 
-def thinned(walkers: Indices, coordinates_each: int) -> Indices:
+def thinned(walkers: Indices, coordinates_each: int) -> Any:
     return walkers[:: len(walkers) * coordinates_each // MOST_PAIR_COORDINATES + 1]
 
 

@@ -191,7 +191,7 @@ def _sensitivity(screen: Screen, best: Recheck) -> Sensitivities:
     points: dict[str, Any] = floats(best.P)
     for name, direction in zip(names, np.eye(len(names)), strict=True):
         points[name] *= 1 + 1j * STEP * direction
-    rows = {}
+    rows: dict[str, Any] = {}
     if names:
         for i, component in enumerate(problem.bound.components):
             rate = screen.at(points, len(names), branch=i).quantities["decrement"]

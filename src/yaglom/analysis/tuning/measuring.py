@@ -72,7 +72,7 @@ def gas_records(gas: Gas, steps: int, seed: int) -> dict[str, float]:
 
 def _read_settings(given: Any, gas: Gas | None, target: str) -> dict[str, Any]:
     own = read_mapping({} if given is True else given, "measure", (*_DEFAULTS, "direction", "run"))
-    settings = _DEFAULTS | own
+    settings: dict[str, Any] = _DEFAULTS | own
     if not callable(own["run"]) if "run" in own else gas is None:
         raise InputError("measure needs the gas, or in Python a function run(parameters, seed) that returns records")
     if "run" not in own and target not in RECORDS:

@@ -94,7 +94,9 @@ def _front(axes: Axes, report: Tuning) -> None:
         axes.plot(*columns, "o", markersize=4)
     else:
         norm = LogNorm() if needs_logarithms(columns[2]) else None
-        axes.figure.colorbar(axes.scatter(*columns[:2], c=columns[2], s=20, norm=norm), ax=axes, label=labels[2])
+        axes.figure.colorbar(
+            axes.scatter(columns[0], columns[1], c=columns[2], s=20, norm=norm), ax=axes, label=labels[2]
+        )
     if chosen := report.quantities:
         axes.plot(*(height(chosen[name]) for name in names[:2]), "*", color="C3", markersize=13, label="chosen")
         axes.legend(frameon=False)

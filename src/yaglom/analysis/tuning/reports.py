@@ -226,4 +226,4 @@ def _plain(value: Any) -> Any:
         return {name: _plain(entry) for name, entry in value.items()}
     if isinstance(value, list):
         return [_plain(entry) for entry in value]
-    return spell_exactly(value) if isinstance(value, Rational) else value
+    return spell_exactly(value) if type(value) is Rational else value

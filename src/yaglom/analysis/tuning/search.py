@@ -55,8 +55,10 @@ def screened_sample(screen: Screen, points: Mapping[str, Floats], count: int, is
     def joined(groups: list[dict[str, Any]]) -> dict[str, Any]:
         return {name: np.concatenate([group[name] for group in groups]) for name in groups[0]}
 
-    tables = (joined([getattr(part, name) for part in parts]) for name in ("quantities", "margins", "holds"))
-    found = Screened(*tables, np.concatenate([part.feasible for part in parts]))  # type: ignore[call-arg]
+    quantities, margins, holds = (
+        joined([getattr(part, name) for part in parts]) for name in ("quantities", "margins", "holds")
+    )
+    found = Screened(quantities, margins, holds, np.concatenate([part.feasible for part in parts]))
     return Sample({**points, **joined(weights)}, found, is_complete)
 
 
@@ -197,9 +199,9 @@ class Search:
         self.progress("trying whole values")
         self.ascend_from(relaxed)
         for (name, axis), sign in product(self.discrete.items(), (-1, 1)):
-            values = axis.values or ()
-            place = min(max(axis.place(relaxed[name]) + sign, 0), len(values) - 1)
-            self.ascend_from(relaxed | {name: float(values[place])})
+            allowed = axis.values or ()
+            place = min(max(axis.place(relaxed[name]) + sign, 0), len(allowed) - 1)
+            self.ascend_from(relaxed | {name: float(allowed[place])})
         self.walk()
 
     def tidy(self) -> None:

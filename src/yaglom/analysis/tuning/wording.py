@@ -166,6 +166,6 @@ def sections(report: Tuning) -> list[Section]:
         Section("Residuals, from the oracle", _residuals(report)),
         Section("Sensitivities", _sensitivities(report)),
         Section("Pareto front", _front(report)),
-        Section("Notes", [" ".join(_search(report))] * bool(_search(report)) + [*_remarks(report)]),
+        Section("Notes", [*filter(None, [" ".join(_search(report))]), *_remarks(report)]),
     ]
     return [section for section in found if section.parts]

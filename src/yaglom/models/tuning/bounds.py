@@ -17,7 +17,7 @@ MAX_COMPONENTS = 16
 STAGES = ("A_C", "b_C", "A_K", "b_K")
 
 
-def formula(given: Any, place: str = "formula", **parts: Expression) -> Expression:
+def formula(given: Any, place: str = "formula", /, **parts: Expression) -> Expression:
     return read_expression(as_typed(given), place).given(parts)
 
 
@@ -82,7 +82,8 @@ def read_bound(given: Any) -> DriftBound:
         require_name(name, "components")
         if name in components[:index]:
             raise InputError(f"components: {brief(name)} is listed twice")
-    stages, domain = {}, {}
+    stages: dict[str, Array] = {}
+    domain: dict[str, Condition] = {}
     for name in STAGES:
         rows = read_list(fields[name], name, q)
         rows = [read_list(row, f"{name}[{i}]", q) for i, row in enumerate(rows)] if name[0] == "A" else rows

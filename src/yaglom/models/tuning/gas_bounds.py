@@ -94,7 +94,8 @@ def gas_inequalities(gas: Gas) -> GasInequalities:
 
 
 def gas_at(gas: Gas, P: dict[str, Any]) -> Gas:
-    return replace(gas, **{name: (int if name == "N" else float)(P[name]) for name in TUNABLE if name in P})
+    changes: dict[str, Any] = {name: (int if name == "N" else float)(P[name]) for name in TUNABLE if name in P}
+    return replace(gas, **changes)
 
 
 def gas_parameters(gas: Gas) -> dict[str, Any]:
@@ -123,7 +124,8 @@ def gas_bound(gas: Gas, axes: dict[str, Axis], assume: Any) -> DriftBound:
     assume = read_mapping(assume, "assume", (*MOMENTS, "alpha"))
     # At a tuned noise of zero the formulas have no value, which makes that one point infeasible.
     proved = gas_inequalities(gas_at(gas, {name: axes[name].high for name in ("sigma_x", "sigma_pos") if name in axes}))
-    entries, domain, assumptions, missing = {}, {}, {}, {}
+    entries, assumptions, missing = {}, {}, {}
+    domain: dict[str, Condition] = {}
     for name in MOMENTS:
         given = read_mapping(assume.get(name), f"assume.{name}", STAGES)
         cloning, motion = _assumed(given, name, "A_C", "b_C"), _assumed(given, name, "A_K", "b_K")
@@ -149,8 +151,8 @@ def gas_bound(gas: Gas, axes: dict[str, Axis], assume: Any) -> DriftBound:
         assumptions["alpha"] = ("survival eigenvalue",)
     elif hazard is None and _sides(gas):
         missing["lifetime"] = f"a bound on the survival alpha: a proof needs {_NEEDS['lifetime']}"
-    stages = {}
+    stages, zero = {}, np.array(formula(0), dtype=object)
     for column, key in enumerate(STAGES):
         diagonal = np.array([row[column] for row in entries.values()], dtype=object)
-        stages[key] = np.where(np.eye(len(entries), dtype=bool), diagonal, formula(0)) if key[0] == "A" else diagonal
+        stages[key] = np.where(np.eye(len(entries), dtype=bool), diagonal, zero) if key[0] == "A" else diagonal
     return DriftBound(tuple(entries), stages, hazard, domain, assumptions, missing)
