@@ -1,5 +1,6 @@
 """Traces that leave things out or blur them. Each audit of a right run has a false-alarm rate of at most 1e-6."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -67,3 +68,11 @@ def test_a_fast_run_leaves_nothing_undecided():
     assert report.passed
     assert not any(finding.needs for finding in report.findings)
     assert report["step-companions"].verdict == report["step-revival"].verdict == "holds"
+
+
+def test_a_short_run_printed_to_four_places_is_not_taken_as_exact():
+    trace = json.loads(json.dumps(recorded(N=4, steps=3)), parse_float=lambda text: round(float(text), 4))
+    del trace["parameters"]["eps_dist"], trace["parameters"]["sigma_min"]
+    assert audit(trace).passed
+    typed = {"x": [0.125, 0.5], "v": [0, 0]}
+    assert "taken as exact" in repr(audit({"parameters": {}, "steps": [{"before": typed, "after_kinetic": typed}]}))

@@ -12,6 +12,8 @@ from yaglom.models.traces import Trace
 
 DOUBLE, SINGLE = 1e-11, 2e-5
 _SAMPLE = 2_000
+# Fewer different numbers than this, of three or four digits, were typed and not rounded.
+_FEWEST_PRINTED = 12
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,9 @@ def _size(values: Floats) -> float:
 
 def _measured(values: Floats) -> tuple[float, str]:
     sample = np.unique(values[:: len(values) // _SAMPLE + 1])
-    digits = max(len(repr(abs(value)).partition("e")[0].replace(".", "").strip("0")) for value in sample.tolist())
-    # A few short numbers were typed, not rounded.
-    if digits < 3 or (digits < 5 and len(sample) < 50):
-        return DOUBLE, "double precision"
+    lengths = [len(repr(abs(value)).partition("e")[0].replace(".", "").strip("0")) for value in sample.tolist()]
+    if (digits := max(lengths)) < 5 and sum(length >= 3 for length in lengths) < _FEWEST_PRINTED:
+        return DOUBLE, "a few short numbers are taken as exact; if they were rounded, give the rounding"
     if digits < 7:
         return 10.0 ** (2 - digits), f"numbers printed to {digits} digits"
     if digits <= 9 or (np.abs(sample).max() < 1e38 and (sample.astype(np.float32) == sample).all()):
