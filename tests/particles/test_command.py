@@ -5,12 +5,16 @@ import json
 import math
 import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numba
 import pytest
 from click.testing import CliRunner
+from numba.extending import overload
 
 from yaglom import Chain, fast, load, save, simulate, sis
+from yaglom.cli import progress
 from yaglom.cli import simulate as command
 from yaglom.cli.main import main
 
@@ -61,6 +65,29 @@ def test_a_chain_in_every_form_of_output(run):
     assert Path("out.png").read_bytes().startswith(b"\x89PNG")
     text = run(CELLS, *options).stdout
     assert all(words in text for words in ("population bias", "estimates, not bounds", "('gone') counts as death"))
+
+
+def test_a_run_that_has_not_settled_says_so(run):
+    assert "No estimate: the run has not settled" in run(CELLS, "--until", "0.01").stdout
+    assert "the rate and the QSD are null, because" in run(CELLS, "--until", "0.01", "--json").stderr
+
+
+def test_compiling_on_another_thread_is_noticed():
+    seen = []
+
+    def spied_on():
+        pass
+
+    @overload(spied_on)
+    def _():
+        with ThreadPoolExecutor(1) as watcher:
+            seen.append(watcher.submit(progress._is_compiling).result())
+        return lambda: None
+
+    with ThreadPoolExecutor(1) as worker:
+        worker.submit(numba.njit(lambda: spied_on())).result()
+    assert seen[0]
+    assert not progress._is_compiling()
 
 
 def test_amounts_by_state(run):

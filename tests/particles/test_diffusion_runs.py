@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from yaglom import Ball, Box, Diffusion, Region, fast
+from yaglom.fast.diffusing import plans
 from yaglom.fast.diffusing.jobs import DiffusionJob
 from yaglom.fast.replicas import run_replicas
 from yaglom.models.errors import AccuracyError, InputError, Interrupted, SizeError
@@ -91,7 +92,12 @@ def test_the_default_step_follows_the_shortest_time_scale(model, start, until, d
         (Diffusion(INTERVAL, lambda x: x[1]), 0, InputError, "drift failed at 0: IndexError"),
         (Diffusion(Region((-2, 2), level="sqrt(1 - x^2)")), 0, InputError, "level is nan at"),
         (Diffusion(Region((-2, 2), level="x^2 < 1")), 0, InputError, "level is flat at"),
-        (Diffusion(Region((-2, 2), distance="1 - x^2")), 0, InputError, "give it as level="),
+        (
+            Diffusion(Region((-2, 2), distance="(1 - abs(x)) * (1 + 9*(abs(x) < 0.5))")),
+            0,
+            InputError,
+            "give it as level=",
+        ),
         (Diffusion(LINE, "-1000*x"), 0, AccuracyError, "to infinity.*dt below 0.01"),
         (Diffusion(LINE, kill=1e300), 0, AccuracyError, "near 0 die or branch too fast.*halved 200 times"),
         (Diffusion(LINE, branch=1e12), 0, AccuracyError, "cut in 100,000 pieces"),
@@ -101,6 +107,26 @@ def test_the_default_step_follows_the_shortest_time_scale(model, start, until, d
 def test_faults_are_named(model, start, error, message):
     with pytest.raises(error, match=message):
         fast.particles(model, start, 2, 10, 50, dt=0.01, seed=1)
+
+
+@pytest.mark.parametrize(
+    ("bounds", "distance", "is_true"),
+    [
+        ([(-2, 2)] * 2, "1 - sqrt(x^2 + y^2)", True),
+        ([(-1, 0.5), (-math.inf, math.inf)], "min(1 - y, 2 + y, 0.8)", True),
+        ([(-2, 2)] * 2, "(1 - sqrt(x^2 + y^2)) / 4", False),
+        ([(-2, 2)] * 2, "1 - sqrt(x^2 / 4 + y^2)", False),
+        ([(-math.inf, math.inf)] * 2, "1 - x^2 - y^2", False),
+    ],
+)
+def test_a_distance_that_is_not_one_is_taken_as_a_level(bounds, distance, is_true):
+    given, level = (
+        fast.particles(Diffusion(Region(bounds, **{kind: distance})), [0, 0], 50, 50, 1, dt=0.01, seed=1)
+        for kind in ("distance", "level")
+    )
+    job = DiffusionJob(read_request(Diffusion(Region(bounds, distance=distance)), [0, 0], 2, 2, 1, dt=0.01))
+    assert job.plan.shape == (plans.DISTANCE if is_true else plans.LEVEL)
+    assert is_true or np.array_equal(given.positions, level.positions)
 
 
 def test_observables_and_sizes_are_checked():

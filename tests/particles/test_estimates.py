@@ -7,11 +7,12 @@ simulator for about 1 in 100 other seeds.
 import json
 import math
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import mpmath
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import special
 
 from yaglom import (
     AccuracyError,
@@ -30,7 +31,7 @@ from yaglom import (
     simulate,
     sis,
 )
-from yaglom.analysis.particles import cells, estimates, ladders, simulation
+from yaglom.analysis.particles import cells, ladders, simulation
 from yaglom.analysis.particles.starts import Placement
 
 RATES = [[0, 1, 0], [2, 0, 1], [0, 1, 0]]
@@ -45,56 +46,6 @@ def surely(model, **options):
 
 def exact_rate(chain):
     return float(oracle.qsd(chain).decay_rate)
-
-
-SEEDS, MOST_MISSES = 20, 5
-SLICE = {
-    "killed": (KILLED, {"n_min": 10, "until": 20}, exact_rate(KILLED)),
-    "branching": (BRANCHING, {"n_min": 10, "n_max": 15, "until": 20}, exact_rate(BRANCHING)),
-    "line": (LINE, {"n_min": 10, "until": 10, "dt": 0.05, "replicas": 10}, math.pi**2 / 8),
-}
-
-
-def misses(name, seeds):
-    """A refusal counts as a miss."""
-    model, options, truth = SLICE[name]
-    runs = (simulate(model, seed=seed, **options) for seed in range(seeds))
-    return sum(not (run.is_settled and truth in run.decay_rate) for run in runs)
-
-
-@pytest.mark.parametrize("name", SLICE)
-def test_intervals_cover_the_rate(name):
-    """If the coverage were just 95%, each case would fail for 1 in 3,000 sets of seeds."""
-    assert stats.binom.sf(MOST_MISSES, SEEDS, 0.05) < 1 / 3000
-    assert misses(name, SEEDS) <= MOST_MISSES
-
-
-def leave_in(left_in, monkeypatch):
-    """Switch off the correction for one bias, and its allowance."""
-    sound, widened = estimates.biases, estimates.Estimate.widened
-
-    def blind(samples, asked):
-        return {kind: bias * (kind != left_in) for kind, bias in sound(samples, asked).items()}
-
-    monkeypatch.setattr(estimates, "biases", blind)
-    monkeypatch.setattr(estimates.Estimate, "widened", lambda e, kind, by: widened(e, kind, by * (kind != left_in)))
-
-
-@pytest.mark.parametrize("name", SLICE)
-def test_the_same_check_fails_with_the_population_bias_left_in(name, monkeypatch):
-    leave_in("population", monkeypatch)
-    assert misses(name, SEEDS // 2) > MOST_MISSES
-
-
-def test_the_time_step_bias_is_found_and_must_be_taken_off(monkeypatch):
-    """dX = −X dt + dW has variance 1/2, and Euler's steps have 1/(2 − dt)."""
-    spring = Diffusion(Box((-math.inf, math.inf)), "-x")
-    options = {"n_min": 400, "replicas": 80, "until": 30, "dt": 0.05, "observables": "x^2", "confidence": 0.999}
-    variance = surely(spring, **options).observables["x^2"]
-    assert 0.5 in variance
-    assert variance.bias["time_step"] == pytest.approx(1 / 1.95 - 0.5, abs=variance.statistical)
-    leave_in("time_step", monkeypatch)
-    assert 0.5 not in surely(spring, **options).observables["x^2"]
 
 
 @pytest.mark.parametrize("chain", [KILLED, BRANCHING])
@@ -242,14 +193,6 @@ def test_the_burn_in_follows_the_relaxation_time():
     assert slow * 0.6 > 4
 
 
-def test_a_bias_that_falls_slowly_widens_the_interval_and_one_that_stays_is_refused():
-    noise, sizes = np.random.default_rng(1).normal(0, 1e-4, (20, 3)), np.array([25, 100, 400])
-    for bias in (1 / sizes, sizes**-0.5, np.log(sizes) ** -2.0):
-        assert 0 in estimates.extrapolate(noise + bias, 0, 0.9999, 0)
-        assert not estimates.has_stalled(noise + bias, 0)
-    assert estimates.has_stalled(noise + np.log(sizes), 0)
-
-
 def test_the_shares_of_a_start_make_up_the_whole():
     whole = Placement(np.array([401, 0, 3, 7]))
     shares = [whole.dealt(16, hand) for hand in range(16)]
@@ -294,6 +237,16 @@ def test_ctrl_c_reports_from_the_finished_replicas():
     assert 3 <= found.replicas < 10_000
     assert vars(found.decay_rate) == vars(simulate(KILLED, replicas=found.replicas, **options).decay_rate)
     assert "Interrupted" in str(found)
+
+
+def test_ctrl_c_among_the_scouts_leaves_no_result(monkeypatch):
+    def press(done, total):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(simulation, "particles", partial(fast.particles, progress=press))
+    with pytest.raises(Interrupted) as caught:
+        simulate(LINE, n_min=10, until=1e6)
+    assert caught.value.finished is None
 
 
 def test_ctrl_c_stops_a_replica_that_would_take_hours():

@@ -127,7 +127,7 @@ def corrected(samples: Floats, asked: int) -> Floats:
     return samples[:, asked] - sum(biases(samples, asked).values())
 
 
-def extrapolate(samples: Floats, asked: int, confidence: float, unit: Any) -> Estimate:
+def extrapolate(samples: Floats, asked: int, confidence: float, unit: Any, is_unbounded: bool = False) -> Estimate:
     """`unit` is what one particle or one event can add to the mean. It keeps the interval open where none was seen."""
     value, error = mean_and_error(corrected(samples, asked))
     # Wilson's interval, which has this form for a count of rare events.
@@ -137,7 +137,8 @@ def extrapolate(samples: Floats, asked: int, confidence: float, unit: Any) -> Es
     found = Estimate(value, value - statistical, value + statistical, statistical, samples[:, asked].mean(axis=0), bias)
     kept = share_of_bias_kept(samples, unit)
     factor = np.where(kept > 0, _SLOW_FALL_FACTOR * kept / (1 - kept), 1)
-    found = found.widened("population", factor * beyond_noise(_misfit(samples)))
+    left = factor * beyond_noise(_misfit(samples))
+    found = found.widened("population", np.maximum(left, _left_by_a_front(samples)) if is_unbounded else left)
     if samples.shape[1] > FINE:
         # What is left if the bias falls only as √dt, as it can at a corner.
         found = found.widened("time_step", beyond_noise(samples[:, LARGE] - samples[:, FINE]) * 2 / 3)
@@ -148,6 +149,14 @@ def _misfit(samples: Floats) -> Floats:
     """The limit from the two larger sizes less that from the two smaller. Its mean is 0 if the bias is c/N."""
     first, second = samples[:, MIDDLE] - samples[:, SMALL], samples[:, LARGE] - samples[:, MIDDLE]
     return (RATIO * second - first) / (RATIO - 1)
+
+
+def _left_by_a_front(samples: Floats) -> Floats:
+    """Where particles can always go further, a slow fall is likely, and is allowed for until the noise rules it out."""
+    first = samples[:, MIDDLE] - samples[:, SMALL]
+    misfit, error = mean_and_error(_misfit(samples))
+    largest = np.maximum(misfit * np.sign(first.mean(axis=0)) + 2 * error, 0)
+    return np.minimum(_SLOW_FALL_FACTOR * largest, beyond_noise(first))
 
 
 def share_of_bias_kept(samples: Floats, unit: Any) -> Floats:

@@ -41,10 +41,6 @@ def conclude(experiment: Experiment, rows: Rows) -> Simulation:
     return _Findings(experiment, rows).simulation()
 
 
-def _is_unbounded(model: Any) -> bool:
-    return not np.isfinite(model.domain.bounds).all() if isinstance(model, Diffusion) else not isinstance(model, Chain)
-
-
 class _Findings:
     def __init__(self, experiment: Experiment, rows: Rows) -> None:
         self.experiment, self.rows, self.request = experiment, rows, experiment.request
@@ -59,15 +55,16 @@ class _Findings:
         cells = experiment.ladder.cells
         is_by_state = isinstance(cells, StateCells) and cells.width == 1
         self.law_by_state = self._in_window(rows.law[:, LARGE:]).mean(axis=(0, 1)) if is_by_state else None
+        self.is_unbounded = self._is_unbounded()
 
     def simulation(self) -> Simulation:
         experiment, rows, names = self.experiment, self.rows, list(self.request.observables)
-        rate, law = self._rate(), self._law()
-        observables = self._limit(rows.averages, experiment.ranges * self.unit)
-        log_mass = extrapolate(rows.log_mass, self.asked, experiment.confidence, self.unit)
-        means = extrapolate(rows.means, self.asked, experiment.confidence, experiment.ranges * self.unit)
+        rate, law = self._rate(self.is_unbounded), self._law()
+        observables = self._limit(rows.averages, experiment.ranges * self.unit, self.is_unbounded)
+        log_mass = self._extrapolate(rows.log_mass, self.unit, self.is_unbounded)
+        means = self._extrapolate(rows.means, experiment.ranges * self.unit, self.is_unbounded)
         doubt = self._doubt()
-        if self._hides_states(rate):
+        if self._hides_states():
             doubt = doubt or (
                 "states that the particles seldom or never visited outlast the others, or take longer than the run to "
                 f"fill; {_RUN_LONGER}, use more particles, or start there"
@@ -103,13 +100,22 @@ class _Findings:
     def _in_window(self, series: Any) -> Floats:
         return series[:, :, self.settling.skipped :].mean(axis=2, dtype=float)
 
-    def _limit(self, series: Any, unit: Any) -> Estimate:
-        found = extrapolate(self._in_window(series), self.asked, self.experiment.confidence, unit)
-        series = corrected(series.astype(float), self.asked)
-        return found.widened("burn_in", self.settling.allowance(series, _is_unbounded(self.model)))
+    def _is_unbounded(self) -> bool:
+        """A chain counts as unbounded if the particles never got to the end of it."""
+        if isinstance(self.model, Diffusion):
+            return not np.isfinite(self.model.domain.bounds).all()
+        return self.law_by_state is None or not self.law_by_state.all()
 
-    def _rate(self) -> Estimate:
-        rate = self._limit(self.rates, self.unit / self.window)
+    def _extrapolate(self, samples: Floats, unit: Any, is_unbounded: bool) -> Estimate:
+        return extrapolate(samples, self.asked, self.experiment.confidence, unit, is_unbounded)
+
+    def _limit(self, series: Any, unit: Any, is_unbounded: bool) -> Estimate:
+        found = self._extrapolate(self._in_window(series), unit, is_unbounded)
+        series = corrected(series.astype(float), self.asked)
+        return found.widened("burn_in", self.settling.allowance(series, is_unbounded))
+
+    def _rate(self, is_unbounded: bool) -> Estimate:
+        rate = self._limit(self.rates, self.unit / self.window, is_unbounded)
         if branches(self.model):
             rate = rate.mapped(float)
         elif isinstance(self.model, Chain) and not self.model.entries.kill.nonzero.any():
@@ -122,7 +128,9 @@ class _Findings:
     def _law(self) -> Estimate:
         law = self.rows.law
         firsts = range(0, max(1, law.shape[-1]), _CELLS_AT_ONCE)
-        pieces = [self._limit(law[..., first : first + _CELLS_AT_ONCE], self.unit) for first in firsts]
+        pieces = [
+            self._limit(law[..., first : first + _CELLS_AT_ONCE], self.unit, self.is_unbounded) for first in firsts
+        ]
         found, counts = Estimate.joined(pieces).within(0, 1), self.experiment.ladder.cells.counts
         # Raising the corrections that overshot 0 has added a little mass.
         totals = [part.sum() for part in np.split(found.value, np.cumsum(counts))[:-1]]
@@ -148,10 +156,12 @@ class _Findings:
         is_active |= np.ptp(self.rows.means[:, LARGE, late], axis=1).any(axis=1)
         return bool(is_active.mean() < 0.5)
 
-    def _hides_states(self, rate: Estimate) -> bool:
+    def _hides_states(self) -> bool:
         if not isinstance(self.model, Chain):
             return False
         seen, start = self.law_by_state, self.experiment.start.counts > 0
+        # An allowance for a front would lower the rate, and so hide the very states that make the front.
+        rate = self._rate(is_unbounded=False)
         found = None if seen is None else hides_states(self.model, start, seen, rate.low, self.window, self.unit)
         if found is None:
             self.notes.append("The chain is too large to check whether states that were not visited matter.")
