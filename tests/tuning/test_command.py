@@ -82,6 +82,8 @@ def test_names_stay_text(run_on):
         (BOUND | {"constraints": ["p = 1"]}, "the constraint 'p = 1': expected"),
         (BOUND | {"constraints": ["0 < p < 1"]}, "split a chain"),
         (GAS | {"constraints": ["V_v >= 0.5"]}, "V_v has only an upper bound"),
+        (GAS | {"constraints": ["N/V_v <= 2"]}, "V_v has only an upper bound"),
+        (GAS | {"constraints": ["(V_v - 1)^2 <= 0.1"]}, "V_v has only an upper bound"),
         (BOUND | {"constraints": ["decrement < 0.5"]}, "decrement has only a lower bound"),
         (GAS | {"gas": {"U": "log(x)"}, "measure": {}}, "h = 0.01 failed: step 0, walker"),
         (BOUND | {"constraints": [True]}, "the constraint"),

@@ -137,10 +137,16 @@ def _read_constraint(text: Any, place: str) -> Condition:
 
 def _refuse_wrong_side(name: str, condition: Condition, quantities: Mapping[str, Quantity]) -> None:
     """That an upper bound is large says nothing of what it bounds, and yet the residual would be marked proved."""
-    for side, direction, kind in ((condition.larger, -1, "an upper"), (condition.smaller, 1, "a lower")):
-        for quantity in side.names & quantities.keys() - {"cost"}:
-            if len(side.steps) == 1 and quantities[quantity].direction == direction:
-                raise InputError(f"the constraint {brief(name)} cannot be shown: {quantity} has only {kind} bound")
+    sizes = np.geomspace(1e-12, 1e12, 97)[:, None]
+    others = dict.fromkeys(condition.names, np.array([1e-3, 0.3, 0.9, 3, 1e3]))
+    for quantity in sorted(condition.names & quantities.keys() - {"cost"}):
+        point, direction = others | {quantity: sizes}, quantities[quantity].direction
+        with np.errstate(invalid="ignore"):
+            slope = condition.larger.partial(quantity).at(point) - condition.smaller.partial(quantity).at(point)
+        # Somewhere a worse value helps the constraint, whatever size the other names have.
+        if np.atleast_2d(direction * slope < 0).any(axis=0).all():
+            kind = "an upper" if direction < 0 else "a lower"
+            raise InputError(f"the constraint {brief(name)} cannot be shown: {quantity} has only {kind} bound")
 
 
 def _quantities(bound: DriftBound, observable: list[Rational], has_cost: bool, is_conditioned: bool) -> Any:
