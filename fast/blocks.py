@@ -10,11 +10,14 @@ from scipy.sparse import csgraph
 
 from yaglom.fast.arithmetic import compiled
 from yaglom.fast.caching import cached_njit
-from yaglom.fast.plans import Plan, dense_plan, sparse_plan
+from yaglom.fast.plans import Plan, band_plan, dense_plan, multiplications, sparse_plan
 from yaglom.fast.wide import Packed, Wide
 from yaglom.models.chain import Chain
 from yaglom.models.classes import pattern
 from yaglom.models.entries import Floats, Indices, Jumps
+
+_LEAST_BAND_STATES = 300
+_NEGLIGIBLE = 1e-40
 
 
 class Edges(NamedTuple):
@@ -118,8 +121,20 @@ class Block:
         return total
 
     @cached_property
-    def plan(self) -> Plan:
+    def band(self) -> tuple[Plan, float] | None:
+        """A much cheaper plan for a dense block, and the largest entry that it leaves out. Dropped if that matters."""
+        if not self.is_dense or self.size < _LEAST_BAND_STATES:
+            return None
+        plan, missed = band_plan(self.chain.entries.jumps, self.members, float(_NEGLIGIBLE * self.inside.max()))
+        return (plan, missed) if multiplications(plan) < self.size**3 / 8 else None
+
+    @cached_property
+    def _full_plan(self) -> Plan:
         return dense_plan(self.size) if self.is_dense else sparse_plan(self.size, *self.edges[:2], lambda: self.width)
+
+    @property
+    def plan(self) -> Plan:
+        return self.band[0] if self.band else self._full_plan
 
     @cached_property
     def graph(self) -> sparse.csr_array:

@@ -11,6 +11,7 @@ from numba import uint64
 from yaglom.fast.arithmetic import (
     compiled,
     converted_like,
+    inlined,
     minus_dot,
     negated,
     over,
@@ -36,20 +37,74 @@ def factor_dense(
 
     R is `matrix` or, with `flip`, its transpose. `rest` holds the row sums, or with `signed` the diagonal.
     """
+    _fill(factors, np.int64(0), matrix, members, left, right, flip, rest)
+    return eliminate(factors, len(members), len(members), rest, signed)
+
+
+@compiled
+def _fill(
+    front: Any, known: int, matrix: Floats, members: Indices, left: Packed, right: Packed, flip: bool, rest: Any
+) -> None:
+    """All but the square of the first `known` states."""
     size = len(members)
     width = _TILE if flip else size
     for top in range(0, size, _TILE):
         for first in range(0, size, width):
             for row in range(top, min(top + _TILE, size)):
                 source = uint64(members[row])
-                for column in range(first, min(first + width, size)):
+                for column in range(max(first, known if row < known else 0), min(first + width, size)):
                     target = uint64(members[uint64(column)])
                     rate = matrix[target, source] if flip else matrix[source, target]
                     entry = times(times(widened(-rate), left[row]), right[uint64(column)])
-                    factors[uint64(row * size + column)] = converted_like(rest[0], entry)
-    for row in range(size):
-        factors[row * size + row] = rest[row]
-    return eliminate(factors, size, size, rest, signed)
+                    front[uint64(row * size + column)] = converted_like(rest[0], entry)
+    for row in range(known, size):
+        front[row * size + row] = rest[row]
+
+
+@compiled
+def factor_band(
+    factors: Floats,
+    plan: Plan,
+    matrix: Floats,
+    members: Indices,
+    left: Packed,
+    right: Packed,
+    flip: bool,
+    rest: Floats,
+    signed: bool,
+) -> bool:
+    """The same, without the entries outside a band. Each front is a run of states that begins with the last tail."""
+    front, stack, known = np.empty(plan.largest_front**2), np.empty(plan.largest_front**2), np.int64(0)
+    for number in range(len(plan.pivots) - 1):
+        first, later = plan.pivots[number], plan.tail_starts[number + 1] - plan.tail_starts[number]
+        pivots = plan.pivots[number + 1] - first
+        size, run = pivots + later, slice(first, first + pivots + later)
+        for row in range(known):
+            for column in range(known):
+                front[uint64(row * size + column)] = stack[uint64(row * known + column)]
+        _fill(front, known, matrix, members[run], left[run], right[run], flip, rest[run])
+        has_pivots = eliminate(front, size, pivots, rest[run], signed)
+        # After a failure too, since the caller looks there for an overflow.
+        _put_away(front, pivots, later, factors, plan.offsets[number], stack, np.int64(0))
+        if not has_pivots:
+            return False
+        known = later
+    return True
+
+
+@inlined
+def _put_away(front: Any, pivots: int, later: int, factors: Any, offset: int, stack: Any, height: int) -> None:
+    """The factors of an eliminated front go to their place, and the chain left on its tail goes on the stack."""
+    size = pivots + later
+    for place in range(pivots * size):
+        factors[uint64(offset + place)] = front[place]
+    offset += pivots * size
+    for row in range(later):
+        start = (pivots + row) * size
+        for step in range(pivots):
+            factors[uint64(offset + step * later + row)] = front[uint64(start + step)]
+        for step in range(later):
+            stack[uint64(height + row * later + step)] = front[uint64(start + pivots + step)]
 
 
 @compiled
@@ -93,19 +148,10 @@ def factor_sparse(factors: Any, plan: Plan, rates: Any, flip: bool, rest: Any, s
         if not eliminate(front, size, pivots, kill, signed):
             return False
 
-        offset = plan.offsets[number]
-        for place in range(pivots * size):
-            factors[uint64(offset + place)] = front[place]
-        offset += pivots * size
-        for row in range(later):
-            start = (pivots + row) * size
-            for step in range(pivots):
-                factors[uint64(offset + step * later + row)] = front[uint64(start + step)]
-            for step in range(later):
-                stack[uint64(height + step)] = front[uint64(start + pivots + step)]
-            height += later
-            if not signed:
-                rest[tails[tail + row]] = kill[pivots + row]
+        _put_away(front, pivots, later, factors, plan.offsets[number], stack, height)
+        height += later * later
+        for row in range(0 if signed else later):
+            rest[tails[tail + row]] = kill[pivots + row]
         if later:
             waiting[depth] = number
             depth += 1

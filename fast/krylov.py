@@ -23,7 +23,7 @@ _REGENERATING_STATES = 32
 
 def suits(block: Block) -> bool:
     """Whether products may well beat elimination."""
-    return block.is_dense and block.size >= 150 and 2 * block.size >= len(block.chain)
+    return block.is_dense and block.size >= 150 and 2 * block.size >= len(block.chain) and not block.band
 
 
 def principal_by_products(block: Block, left: bool) -> tuple[Wide, float] | None:

@@ -35,7 +35,7 @@ def fill_reducing_order(size: int, sources: Indices, targets: Indices, width: Ca
 
 
 def _band_work(size: int, early: Indices, late: Indices) -> float:
-    """A bound on the multiplications in the given order, where a state is in every front from its first neighbour on."""
+    """A bound on the multiplications in the given order: a state is in every front from its first neighbour on."""
     first = np.arange(size)
     np.minimum.at(first, late, early)
     return float(np.square(np.cumsum(np.bincount(first, minlength=size) - 1.0)).sum())

@@ -4,14 +4,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint64
 from scipy import sparse
 
 from yaglom.fast.arithmetic import compiled
 from yaglom.fast.orders import fill_reducing_order
-from yaglom.models.entries import Indices
+from yaglom.models.entries import Floats, Indices
 from yaglom.models.errors import SizeError
 
 MAX_FACTOR_ENTRIES = 800_000_000
+_BAND_PIVOTS = 64
 
 
 class Plan(NamedTuple):
@@ -40,6 +42,38 @@ def dense_plan(size: int) -> Plan:
     """One front that holds every state."""
     none, ends = np.zeros(0, dtype=np.int64), np.array([0, 1])
     return Plan(np.arange(size), size * ends, none, 0 * ends, size * size * ends, none, none, none, none, none, size, 0)
+
+
+def band_plan(matrix: Floats, members: Indices, negligible: float) -> tuple[Plan, float]:
+    """Fronts that move down the diagonal of a dense block, and the largest of the `negligible` entries they miss."""
+    size, (reach, missed) = len(members), _band(matrix, members, negligible)
+    pivots = np.append(np.arange(0, size, _BAND_PIVOTS), size)
+    widths, ends = np.diff(pivots), np.maximum.accumulate(reach)[pivots[1:] - 1] + 1
+    rests = ends - pivots[1:]
+    plan = dense_plan(size)._replace(
+        pivots=pivots,
+        tails=np.concatenate(list(map(np.arange, pivots[1:], ends))),
+        tail_starts=np.append(0, np.cumsum(rests)),
+        offsets=np.append(0, np.cumsum(widths * (widths + 2 * rests))),
+        largest_front=int((widths + rests).max()),
+    )
+    return plan, missed
+
+
+@compiled
+def _band(matrix: Floats, members: Indices, negligible: float) -> tuple[Indices, float]:
+    """The last state that each is joined to, either way, and the largest entry that was passed over."""
+    size, missed = len(members), 0.0
+    reach = np.arange(size)
+    for state in range(size):
+        row, first, last = matrix[members[state]], 0, size - 1
+        while first < state and row[uint64(members[uint64(first)])] <= negligible:
+            missed, first = max(missed, row[uint64(members[uint64(first)])]), first + 1
+        while last > state and row[uint64(members[uint64(last)])] <= negligible:
+            missed, last = max(missed, row[uint64(members[uint64(last)])]), last - 1
+        reach[state] = last
+        reach[first] = max(reach[first], state)
+    return reach, missed
 
 
 def sparse_plan(size: int, sources: Indices, targets: Indices, width: Callable[[], float]) -> Plan:

@@ -8,13 +8,15 @@ import numpy as np
 
 from yaglom.fast.blas import single_threaded
 from yaglom.fast.blocks import Block
-from yaglom.fast.factors import factor_dense, factor_sparse, substitute
-from yaglom.fast.wide import Wide, widened_floats
+from yaglom.fast.factors import factor_band, factor_dense, factor_sparse, substitute
+from yaglom.fast.wide import Wide, scalars, widened_floats
 from yaglom.models.entries import Floats, Mask
 
 # Underflow moves each scaled entry by at most about 1e-308 for each operation on it. This leaves 28 orders for the
 # number of operations and for the accuracy wanted.
 _UNDERFLOW_MARGIN = 1e-280
+# An entry that a band leaves out acts in the same way. This is for the accuracy wanted.
+_BAND_MARGIN = 1e14
 _LEAST_THREADED_FRONT = 2_500
 
 
@@ -45,12 +47,7 @@ class Resolvent:
         self._exponent = max(matrix.rest.top_exponent(), self.block.inside.top_exponent())
         self._probes: dict[bool, Floats] = {}
         self._factors: Any = None
-        if self.block.needs_wide:
-            self._widen()
-        elif not self._factor():
-            if self._failed_on_a_pivot():
-                raise ShiftTooLargeError
-            self._widen()
+        self._factor_safely()
 
     def solve(self, source: Wide, left: bool, support: Mask | None = None) -> Wide:
         """source·(B − λ)⁻¹ or (B − λ)⁻¹·source, for a source ≥ 0. It is positive on `support`, or everywhere."""
@@ -65,14 +62,15 @@ class Resolvent:
         from_left = left != self.matrix.left
         if weights is not None:
             source = source * weights if from_left else source / weights
-        if self._factors.dtype == np.float64:
+        while self._factors.dtype == np.float64:
             exponent = source.top_exponent()
             narrow = source.floats(exponent)
             x = self._substituted(narrow, from_left)
             if np.isfinite(x).all() and (not strict or self._is_clear_of_underflow(narrow, x, from_left, support)):
                 result = widened_floats(x, exponent - self._exponent)
-            else:
-                self._widen()
+                break
+            self._take_more_care()
+            self._factor_safely()
         if self._factors.dtype != np.float64:
             result = Wide(self._substituted(source.data, from_left))
             result.data.imag -= self._exponent
@@ -81,7 +79,7 @@ class Resolvent:
         return result / weights if from_left else result * weights
 
     def _substituted(self, source: Any, from_left: bool) -> Any:
-        plan = self.block.plan
+        plan = self._plan
         x = source[plan.order]
         substitute(self._factors, plan, x, from_left, np.empty(plan.largest_front, dtype=x.dtype))
         result = np.empty_like(x)
@@ -90,7 +88,7 @@ class Resolvent:
 
     def _is_clear_of_underflow(self, source: Floats, x: Floats, from_left: bool, support: Mask | None) -> bool:
         """Underflow acts as a small source at every state, so compare the answer with that to a source of ones."""
-        noise = _UNDERFLOW_MARGIN * max(x.max(), 1.0)
+        noise = self._margin * max(x.max(), 1.0)
         if source.min() >= noise:
             return True
         if from_left not in self._probes:
@@ -105,13 +103,20 @@ class Resolvent:
             return False
         return bool(np.isfinite(self._factors.min()) and np.isfinite(self._factors.max()))
 
-    def _widen(self) -> None:
-        self.block.needs_wide = True
-        if not self._factor():
-            raise ShiftTooLargeError
+    def _take_more_care(self) -> None:
+        """From a band to the whole matrix, and from there to wide numbers."""
+        self.block.needs_wide |= not self._is_band
+        self.block.band, self._probes = None, {}
+
+    def _factor_safely(self) -> None:
+        while not self._factor():
+            if self.block.needs_wide or self._failed_on_a_pivot():
+                raise ShiftTooLargeError
+            self._take_more_care()
 
     def _factor(self) -> bool:
         block, matrix, plan = self.block, self.matrix, self.block.plan
+        self._plan, self._is_band, self._margin = plan, bool(block.band), _UNDERFLOW_MARGIN
         weights = matrix.weights if matrix.weights is not None else Wide.full(block.size, 1)
 
         def stored(values: Wide) -> Any:
@@ -122,16 +127,20 @@ class Resolvent:
         rest = stored(matrix.rest)[plan.order]
         self._factors = None
         self._factors = np.zeros(plan.offsets[-1], dtype=rest.dtype)
+        threads = single_threaded() if 30 < plan.largest_front < _LEAST_THREADED_FRONT else nullcontext()
         if block.is_dense:
             inverses = (Wide.full(block.size, 1) / weights).data - complex(0, self._exponent)
-            jumps = block.chain.entries.jumps
-            return factor_dense(
-                self._factors, jumps, block.members, inverses, weights.data, matrix.left, rest, matrix.signed
-            )
+            given = (block.chain.entries.jumps, block.members, inverses, weights.data, matrix.left, rest, matrix.signed)
+            if not block.band:
+                return factor_dense(self._factors, *given)
+            missed = scalars.ldexp(block.band[1], -int(self._exponent)) * weights.max() / weights.min()
+            self._margin += float(min(1e100, _BAND_MARGIN * block.size * missed))
+            with threads:
+                return factor_band(self._factors, plan, *given)
         sources, targets, rates = block.edges
         if matrix.weights is not None:
             ratios = weights[sources] / weights[targets]
             rates = rates * ratios if matrix.left else rates / ratios
         space = np.empty(plan.largest_front * (plan.largest_front + 1) + plan.stack_size, dtype=rest.dtype)
-        with single_threaded() if 30 < plan.largest_front < _LEAST_THREADED_FRONT else nullcontext():
+        with threads:
             return factor_sparse(self._factors, plan, stored(rates), matrix.left, rest, matrix.signed, space)
