@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -112,15 +113,17 @@ def test_a_hang_ends_at_the_time_limit(code, case, finding):
     assert finding in failure.reason
 
 
-def test_a_hang_after_a_reply_is_not_put_down_to_flushing():
-    code = "each(lambda id: {'id': id, 'unsupported': True} if id == 1 else time.sleep(100))"
-    (failure,) = conform(program(code), only="qsd", extreme=False, timeout=2).failures
-    assert "raise --timeout" in failure.reason
+def test_late_answers_share_a_reserve():
+    code = "each(lambda id: time.sleep([0, 2.1, 100][id - 1]) or {'id': id, 'unsupported': True})"
+    (section,) = conform(program(code), only="qsd", extreme=False, timeout=2).sections
+    assert section.declined == 2
+    seconds = re.fullmatch(r"no reply came within (.*) s; .*raise --timeout", section.failures[0].reason)[1]
+    assert 2 <= float(seconds) < 6
 
 
 @pytest.mark.parametrize(("most_states", "too_large"), [(80, 8), (12, 0)])
 def test_being_slow_fails_only_on_a_small_chain(monkeypatch, most_states, too_large):
-    def ask(self, op, text):
+    def ask(self, op, text, may_be_late):
         if json.loads(text)["chain"]["states"] > most_states:
             raise Fault("no reply came", fatal=True, timed_out=True)
         return OPERATIONS[op].answer(text)

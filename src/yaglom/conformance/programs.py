@@ -42,6 +42,8 @@ class Program:
         self._process: Any = None
         self._id, self._has_replied = 0, False
         self._asked: set[str] = set()
+        # Shared by the late answers of a run: a program may compile a method when an input first needs it.
+        self._spare_seconds = (FIRST_ANSWER_FACTOR - 1) * timeout
         self._unsent, self._unread, self._log = bytearray(), bytearray(), b""
 
     def __enter__(self) -> Self:
@@ -55,18 +57,22 @@ class Program:
         finally:
             self._stop()
 
-    def ask(self, op: str, text: str) -> Any:
+    def ask(self, op: str, text: str, may_be_late: bool = True) -> Any:
         if self._process is None:
             self._start()
         seconds = self._timeout * (1 if op in self._asked else FIRST_ANSWER_FACTOR)
+        spare = self._spare_seconds if may_be_late and op in self._asked else 0
         self._asked.add(op)
         self._id += 1
         self._log = b""
+        request, due = f'{{"id":{self._id},"op":"{op}","input":{text}}}\n'.encode(), time.monotonic() + seconds
         try:
-            reply = self._decoded(self._exchange(f'{{"id":{self._id},"op":"{op}","input":{text}}}\n'.encode(), seconds))
+            reply = self._decoded(self._exchange(request, seconds + spare))
         except Fault as fault:
             self._stop()
             raise Fault(str(fault), self.log(), fatal=True, timed_out=fault.timed_out) from None
+        finally:
+            self._spare_seconds -= min(spare, max(0, time.monotonic() - due))
         self._has_replied = True
         return output_of(reply, self.log())
 
@@ -156,14 +162,14 @@ class Program:
 
     def _silence(self, seconds: float, is_unread: bool) -> str:
         if self._unread:
-            return f"its reply did not end with a newline within {seconds:g} s{self._begun()}"
+            return f"its reply did not end with a newline within {round(seconds, 2):g} s{self._begun()}"
         if is_unread:
             cause = "it does not read its input"
         elif self._has_replied:
             cause = "if it is only slow, raise --timeout"
         else:
             cause = "does it read a line at a time, and flush each reply?"
-        return f"no reply came within {seconds:g} s; {cause}"
+        return f"no reply came within {round(seconds, 2):g} s; {cause}"
 
     def _ending(self) -> str:
         said = self._keeper.recv(_CHUNK).decode() if self._wait() else ""

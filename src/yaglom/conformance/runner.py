@@ -50,7 +50,8 @@ def conform(
 
     `only` names operations, and `extreme=False` leaves out the extreme cases. `examples` inputs are generated for each
     operation and kind of case. `case` runs just the fixed case of that name, and `input` just that input. A program
-    has `timeout` seconds for an answer, and three times that for its first to each operation.
+    has `timeout` seconds for an answer, and three times that for its first to each operation. Other answers may be
+    late by twice `timeout` in all.
     """
     operations = select(only)
     for name, count in (("examples", examples), ("seed", seed)):
@@ -120,17 +121,19 @@ class _Run:
         operation, fatal = section.operation, False
         name, exposes = (case.name, case.exposes) if case else (None, "")
         failure = partial(Failure, operation, section.extreme, name, exposes, text)
+        # It could have declined a large chain, and being slow on one is no worse.
+        states = case.states if case and section.tested else 0
+        is_large = states > MOST_STATES_IN_TIME
         try:
-            output = self.subject.ask(operation.name, text)
+            output = self.subject.ask(operation.name, text, may_be_late=not is_large)
             mismatch = operation.mismatch(text, output) or self._follow_up(operation, text, output)
         except Unsupported:
             section.declined += counts
             self._has_replied, self._fatal_in_a_row = True, 0
             return None
         except Fault as fault:
-            if fault.timed_out and section.tested and case and case.states > MOST_STATES_IN_TIME:
-                # It could have declined so large a chain, and being slow on it is no worse.
-                section.too_slow = failure(f"on {case.states:,} states, {fault}", None, None, fault.log)
+            if fault.timed_out and is_large:
+                section.too_slow = failure(f"on {states:,} states, {fault}", None, None, fault.log)
                 section.too_large += 1
                 return None
             mismatch = Mismatch(str(fault))
