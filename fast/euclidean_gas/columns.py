@@ -2,19 +2,19 @@
 
 import math
 
-import numba
 import numpy as np
 from numba import uint64
 
 from yaglom.fast.arithmetic import fused, inlined, power_of_two
+from yaglom.fast.caching import cached_njit
 from yaglom.models.entries import Floats
 
 # These functions allocate nothing, so they need not count references to their many arrays.
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-in_place = numba.njit(**_OPTIONS)
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+in_place = cached_njit(**_OPTIONS)
 # numba optimises all that a function calls once more with each caller, so a level that only passes on is spliced in.
-spliced = numba.njit(**_OPTIONS, inline="always")
-_reduction = numba.njit(**_OPTIONS, fastmath={"reassoc", "nsz"})
+spliced = cached_njit(**_OPTIONS, inline="always")
+_reduction = cached_njit(**_OPTIONS, fastmath={"reassoc", "nsz"})
 
 # A vectorised loop finishes one entry at a time unless its length is a multiple of this.
 BLOCK = 32
