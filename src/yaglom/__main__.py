@@ -1,6 +1,9 @@
 """The entry point of the command."""
 
 import gc
+import io
+import sys
+from contextlib import suppress
 
 
 def run() -> None:
@@ -8,8 +11,17 @@ def run() -> None:
     gc.set_threshold(100_000)
     from yaglom.cli.main import main
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A label need not fit the encoding of the terminal.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         main(prog_name="yaglom")
+    except OSError as error:
+        # Such as a full disk under standard output, where Python would try the unwritten text again at exit.
+        with suppress(OSError):
+            sys.stdout.close()
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
     finally:
         gc.freeze()
 

@@ -24,6 +24,11 @@ class _Commands(click.Group):
             message = "there is not enough memory for this job" if isinstance(error, MemoryError) else error
             click.echo(f"error: {printable(message)}", err=True)
             raise click.exceptions.Exit(2) from None
+        except click.UsageError as error:
+            from yaglom.models.display import printable
+
+            error.message = printable(error.message)
+            raise
         except KeyboardInterrupt:
             click.echo("interrupted", err=True)
             raise click.exceptions.Exit(130) from None

@@ -11,7 +11,7 @@ from yaglom.models.chain import Chain
 from yaglom.models.entries import Indices, Mask, Rationals
 from yaglom.models.errors import InputError
 from yaglom.models.exact_input import as_array, per_state, read_vector
-from yaglom.models.limits import MAX_DIGITS, refuse_above
+from yaglom.models.limits import MAX_DIGITS, MAX_RECORDED_ENTRIES, refuse_above
 from yaglom.models.rationals import Rational, brief, exact_at
 from yaglom.models.results import Law
 from yaglom.models.scaled import Scaled
@@ -79,6 +79,7 @@ def read_times(chain: Chain, time: Any) -> tuple[list[Rational], bool]:
     given = as_array(list(time) if isinstance(time, range) else time, "time")
     if given.ndim > 1 or not given.size:
         raise InputError(f"time must be a number or a list of numbers, not of shape {given.shape}")
+    refuse_above(MAX_RECORDED_ENTRIES, given.size * len(chain), "entries, one for each time and state,")
     times = [exact_at(value, "time") for value in given.ravel()]
     for value, moment in zip(given.ravel(), times, strict=True):
         if moment < 0:
