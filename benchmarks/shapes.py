@@ -157,7 +157,8 @@ SEMIGROUP = (
 )
 PLAIN = "`eigs`", lambda A: leading(A.T, which="LR")
 INVERTED = "`eigs`, shift-invert", lambda A: leading(A.T, sigma=0)
-PINNED = "`spsolve`", pinned
+EXPONENTIAL = "`expm`", lambda A: law(linalg.expm(1_000 * sparse.csr_array(A).toarray())[0])
+PINNED = "`spsolve`, pinned", pinned
 DIRECT = "`spsolve`", lambda A: solve(-A, np.ones(A.shape[0]))
 ITERATIVE = "`bicgstab`", lambda A: bicgstab(-A, np.ones(A.shape[0]), rtol=1e-13)[0]
 
@@ -213,6 +214,8 @@ def closed(shape):
 
 
 FOLDER = tempfile.TemporaryDirectory()
+# What stands in for a sparse solver on a tiny dense matrix.
+TINY_PEERS = {"`eigs`": "`eig`", "`spsolve`": "`solve` or `gth_solve`"}
 USUAL, CUBES = (10, 10_000, 100_000), (8, 8_000, 80_000)
 ROWS = {
     "qsd, 3-D lattice": (lattice, CUBES, qsd, PLAIN),
@@ -235,7 +238,7 @@ ROWS = {
     "absorption, small classes": (small_classes, USUAL, absorption, DIRECT),
     "evolve, random graph": (random_graph, USUAL, *evolve(20)),
     "evolve, 3-D lattice": (lattice, CUBES, *evolve(100)),
-    "evolve, epidemic": (epidemic, (10, 200, 2_000), *evolve(10_000)),
+    "evolve, epidemic": (epidemic, (10, 200, 2_000), evolve(1_000)[0], EXPONENTIAL),
     "semigroup, random graph": (random_graph, USUAL, *SEMIGROUP),
     "mixing, random graph": (random_graph, (10, 30, 300), mixing, None),
     "load, Matrix Market": (written(".mtx"), USUAL, yaglom.load, ("`mmread`", io.mmread)),
@@ -255,13 +258,13 @@ ROWS = {
 
 
 def peak_mebibytes():
-    return max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)) / 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
 
 
 def measure(job, given, pipe):
-    """Repeats for a quarter of a second, and sends the best time, the memory added and the answer."""
+    """Repeats for a fifth of a second, and sends the best time, the memory added and the answer."""
     before, seconds = peak_mebibytes(), []
-    while sum(seconds) < 0.25 and len(seconds) < 200:
+    while sum(seconds) < 0.2 and len(seconds) < 200:
         began = clock()
         answer = job(given)
         seconds.append(clock() - began)
@@ -297,12 +300,16 @@ def run(name, build, sizes, ours, peer):
         earlier, cells = seconds, [""] * 4
         if peer:
             peer_seconds, _, theirs = capped(peer[1], given, PEER_CAP)
-            cells[:3] = peer[0] if size > 10 else "dense", f"over {PEER_CAP} s", f"over {PEER_CAP / seconds:.2g}×"
+            cells[:3] = (
+                peer[0] if size > 10 else TINY_PEERS.get(peer[0].split(",")[0], peer[0]),
+                f"over {PEER_CAP} s",
+                f"over {PEER_CAP / seconds:.2g}×",
+            )
             if peer_seconds is not None:
-                cells[1:3] = spell(peer_seconds), f"{peer_seconds / seconds:.2g}×"
+                cells[1:3] = spell(peer_seconds), f"{peer_seconds / seconds:.3g}×"
             if theirs is not None and answer is not None:
                 cells[3] = f"{np.abs(theirs[answer > 0] / answer[answer > 0] - 1).max():.0e}"
-        row(name, f"{size:,}", spell(seconds), f"{memory:.0f} MiB", growth, *cells)
+        row(name, f"{size:,}", spell(seconds), "" if ours is command else f"{memory:.0f} MiB", growth, *cells)
 
 
 if __name__ == "__main__":

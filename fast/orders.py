@@ -26,7 +26,7 @@ def fill_reducing_order(size: int, sources: Indices, targets: Indices, width: Ca
         early, late = early[kept], late[kept]
     jumps, band_work = len(early), _band_work(size, early, late)
     if band_work <= 30 * size:
-        order = np.arange(size)
+        order: Indices = np.arange(size)
     elif jumps <= 16 * size and (jumps <= 2.5 * size or size < 2_000 or width() ** 3 < 200 * jumps):
         order = _minimum_degree(size, early, late)
     else:

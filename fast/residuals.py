@@ -6,9 +6,11 @@ from yaglom.fast.arithmetic import WIDE_ZERO, ZERO_EXPONENT, compiled, fused, in
 from yaglom.fast.blocks import Block
 from yaglom.fast.wide import Packed, Scalar, Wide
 from yaglom.models.entries import Floats, Indices
+from yaglom.models.scaled import two_sum
 
 # The error of a sum, relative to its largest term.
 PRECISION = 2.0**-103
+_two_sum = inlined(two_sum)
 
 
 def excess_rates(block: Block, vector: Wide, left: bool, shift: Scalar, from_one: bool = False) -> Wide:
@@ -58,13 +60,6 @@ def _accumulate(
         total, lost = _two_sum(sums[place, 0] * old, head * new)
         sums[place, 0], sums[place, 1] = _two_sum(total, lost + sums[place, 1] * old + tail * new)
         sums[place, 2] = exponent
-
-
-@inlined
-def _two_sum(a: float, b: float) -> tuple[float, float]:
-    total = a + b
-    part = total - a
-    return total, (a - (total - part)) + (b - part)
 
 
 @compiled

@@ -103,7 +103,7 @@ def is_tame(matrix: Floats) -> bool:
     """False for a zero too, which the inverse has unless the chain is irreducible."""
     count = 0
     for value in matrix.ravel():
-        count += (value > _TINY) & (value < 1 / _TINY)
+        count += int((value > _TINY) & (value < 1 / _TINY))
     return count == matrix.size
 
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import ndtri
 
-from yaglom import AccuracyError, Gas, InputError, SizeError, fast, kinetic_chain, kinetic_qsd, mixing, oracle
+from yaglom import AccuracyError, Gas, InputError, SizeError, kinetic_chain, kinetic_qsd, mixing, oracle
 from yaglom.analysis.kinetic import refinement
 from yaglom.analysis.kinetic.cells import Mesh, step_probabilities
 from yaglom.oracle.euclidean_gas.motion import baoab

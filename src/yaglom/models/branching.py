@@ -7,7 +7,7 @@ import numpy as np
 
 from yaglom.models.entries import Entries, FloatEntries, Floats, Indices, Jumps, Mask, Row
 from yaglom.models.rationals import ZERO, Rational, exact
-from yaglom.models.scaled import Scaled
+from yaglom.models.scaled import Scaled, two_sum
 
 # A sum of pairs of floats has 30 digits, so one that keeps this share of its terms is right to a float's last.
 _LEAST_SHARE = 1e-12
@@ -64,13 +64,7 @@ def _in_floats(entries: FloatEntries) -> tuple[Rational, Floats, Floats, Mask]:
     gains = branch - kill
     contenders = gains + _LEAST_SHARE * sizes >= max(0, (gains - _LEAST_SHARE * sizes).max())
     growth = max([ZERO, *(-entries.net_kill(state) for state in np.flatnonzero(contenders & (branch > 0)).tolist())])
-    head, tail = _two_sum(kill, -branch)
-    head, lost = _two_sum(head, float(growth))
-    head, tail = _two_sum(head, tail + lost + kill * entries.remainder_errors + float(growth - exact(float(growth))))
+    head, tail = two_sum(kill, -branch)
+    head, lost = two_sum(head, float(growth))
+    head, tail = two_sum(head, tail + lost + kill * entries.remainder_errors + float(growth - exact(float(growth))))
     return growth, head, tail / head, (head > _LEAST_SHARE * (sizes + float(growth))) & (head > 1e-280) & (head < 1e300)
-
-
-def _two_sum(a: Floats, b: Floats | float) -> tuple[Floats, Floats]:
-    total = a + b
-    part = total - a
-    return total, (a - (total - part)) + (b - part)

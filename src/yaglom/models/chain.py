@@ -147,11 +147,12 @@ class Chain:
             states = list(matrix.index)
             if set(matrix.columns) == set(states):
                 matrix = matrix[states]
-        matrix = matrix if sparse.issparse(matrix) else as_array(matrix, "the matrix")
+        is_sparse = sparse.issparse(matrix)
+        matrix = matrix if is_sparse else as_array(matrix, "the matrix")
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
             raise InputError(f"the matrix must be square, not of shape {matrix.shape}")
         size = matrix.shape[0]
-        if sparse.issparse(matrix):
+        if is_sparse:
             refuse_above(MAX_STATES, size, "states")
             refuse_above(MAX_TRANSITIONS, matrix.nnz, "transitions")
             as_array(np.empty(0, dtype=matrix.dtype), "the matrix")
@@ -163,7 +164,7 @@ class Chain:
         kill, branch = _checked_options(time, labels, kill, branch)
         if matrix.dtype != object and not has_exact_values(kill) and not has_exact_values(branch):
             return cls._assemble(time, labels, float_entries(time, labels, matrix, kill, branch))
-        if sparse.issparse(matrix):
+        if is_sparse:
             sources, targets, values = sparse.find(matrix)
         else:
             sources, targets = np.nonzero(matrix != 0)

@@ -20,7 +20,7 @@ def float_entries(time: Time, states: Labels, matrix: Any, kill: Any, branch: An
     epsilon = max(float(np.finfo(matrix.dtype).eps) if matrix.dtype.kind == "f" else 0.0, 2.0**-52)
     kills, branches = _checked_vector(kill, states, "kill"), _checked_vector(branch, states, "branch")
     jumps, diagonal, counts = _split_diagonal(matrix, states)
-    for state in np.flatnonzero(~np.isfinite(diagonal) | (discrete & (diagonal < 0))).tolist():
+    for state in _where(~np.isfinite(diagonal) | (diagonal < 0) if discrete else ~np.isfinite(diagonal)):
         if discrete or kill is None:
             raise bad_float(cell_name(states, state, state), diagonal[state])
     stay = diagonal if discrete else np.zeros(size)
@@ -29,13 +29,13 @@ def float_entries(time: Time, states: Labels, matrix: Any, kill: Any, branch: An
     jump_sums = None
     remainder = kills if kill is None else stay
 
-    if discrete or (kill is None and diagonal.any()):
-        defect, defect_tail, jump_sums = _defects(total, jumps, stay, kills)
+    if discrete or (kill is None and np.count_nonzero(diagonal)):
+        defect, defect_tail, jump_sums = _defects(total, jumps, [stay] * discrete + [kills] * (kill is not None))
         rounded = np.abs(defect) <= total * float_rounding(counts + 1, epsilon)
         derived = ~rounded
-        for state in np.flatnonzero(derived & ~(defect > 0)).tolist():
+        for state in _where(derived & ~(defect > 0)):
             raise too_much_mass(time, states[state], exact(np.nan_to_num(-defect[state], nan=np.inf)), kill is not None)
-        for state in np.flatnonzero(derived & (remainder != 0)).tolist():
+        for state in _where(derived & (remainder != 0)) if kill is not None else ():
             raise missing_mass(states[state], exact(defect[state]))
         remainder[derived] = defect[derived]
         remainder_errors[derived] = defect_tail[derived] / defect[derived]
@@ -62,6 +62,10 @@ def float_entries(time: Time, states: Labels, matrix: Any, kill: Any, branch: An
         row_errors=row_errors,
         is_discrete=discrete,
     )
+
+
+def _where(mask: np.ndarray) -> list[int]:
+    return list(mask.nonzero()[0].tolist())
 
 
 def _checked_vector(given: Any, states: Labels, name: str) -> Floats:
@@ -98,7 +102,7 @@ def _split_diagonal(matrix: Any, states: Labels) -> tuple[Any, Floats, np.ndarra
     return jumps, diagonal, np.diff(jumps.indptr)
 
 
-def _defects(total: Floats, jumps: Any, stay: Floats, kill: Floats) -> tuple[Floats, Floats, Floats]:
+def _defects(total: Floats, jumps: Any, vectors: list[Floats]) -> tuple[Floats, Floats, Floats]:
     """`total` less each row's mass, as a float and the part that the float drops, and the sums of the jumps alone.
 
     Adding and removing a number above the total rounds each entry to a grid on which sums are exact. What that rounding
@@ -114,7 +118,7 @@ def _defects(total: Floats, jumps: Any, stay: Floats, kill: Floats) -> tuple[Flo
             coarse_sum[:] = np.bincount(sources, coarse, size)
             fine_sum[:] = np.bincount(sources, jumps.data - coarse, size)
         else:
-            is_even = not np.ptp(grid)
+            is_even = not np.count_nonzero(grid != grid[0])
             for piece in row_pieces(size, size):
                 # NumPy adds one number much faster than a column of them.
                 level = grid[0] if is_even else grid[piece, None]
@@ -123,7 +127,7 @@ def _defects(total: Floats, jumps: Any, stay: Floats, kill: Floats) -> tuple[Flo
                 coarse_sum[piece] = np.einsum("ij->i", coarse)
                 fine_sum[piece] = np.einsum("ij->i", np.subtract(jumps[piece], coarse, out=coarse))
         jump_sums = coarse_sum + fine_sum
-        for vector in (stay, kill):
+        for vector in vectors:
             coarse = (vector + grid) - grid
             coarse_sum += coarse
             fine_sum += vector - coarse

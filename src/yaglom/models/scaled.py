@@ -15,6 +15,13 @@ _PLAIN_BITS = 1000
 _ZERO = bytes(8)
 
 
+def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
+    """The sum of floats or arrays, and exactly what its rounding lost."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
 @dataclass(frozen=True, eq=False)
 class Scaled:
     """The array `mantissa * 2**exponent`. The exponents are whole numbers of any type."""

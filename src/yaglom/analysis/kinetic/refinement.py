@@ -5,28 +5,25 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.interpolate import RegularGridInterpolator
-from scipy.sparse.linalg import ArpackError, eigs
 
+from yaglom import fast
 from yaglom.analysis.kinetic.cells import MAX_CROSSINGS, Mesh, crossings, require_bounded_step, step_probabilities
+from yaglom.models.chain import Chain
 from yaglom.models.display import Displayed, Table
 from yaglom.models.entries import Floats
-from yaglom.models.errors import AccuracyError
+from yaglom.models.errors import AccuracyError, SizeError
 from yaglom.models.expressions import read_positive
 from yaglom.models.gas import Gas
 from yaglom.models.limits import refuse_above
 
 MAX_STEPS_ACROSS = 100
-_LEAST_GAP = 1e-7
-_LEAST_MASS = 1e-250
-_MOST_PRODUCTS = 20_000
-_MOST_MULTIPLICATIONS = 10**10
-_ARNOLDI_VECTORS = 30
+# Past this, the probabilities that a lifetime rests on are too near the end of the range of floats.
+_LONGEST_LIFETIME = 1e230
 
 
 class Level(NamedTuple):
-    """A mesh's mean lifetime. It is None if walkers stick in its cells, mix too slowly, or all but never die."""
+    """A mesh's mean lifetime. It is None if walkers stick in its cells, all but never die, or defeat the solver."""
 
     cells: tuple[int, int]
     mean_lifetime: float | None
@@ -81,13 +78,9 @@ def kinetic_qsd(gas: Gas, tolerance: Any = 0.01) -> KineticQSD:
     laws: list[tuple[Mesh, Floats]] = []
     while crossings(gas, across, up) <= MAX_CROSSINGS:
         mesh = Mesh.of(gas, (across, up))
-        moves, kill = step_probabilities(gas, mesh, mesh.points)
-        law = _leading_law(moves)
-        if law is None or (hazard := float(law @ kill)) < _LEAST_MASS * 1e20:
-            laws = []
-        else:
-            laws = [*laws[-2:], (mesh, law.reshape(across, up))]
-        levels.append(Level((across, up), 1 / hazard if laws else None))
+        law, lifetime = _solved(gas, mesh) or (None, None)
+        laws = [] if law is None else [*laws[-2:], (mesh, law.reshape(across, up))]
+        levels.append(Level((across, up), lifetime))
         if len(laws) == 3:
             lifetimes = np.array([level.mean_lifetime for level in levels[-3:]])
             if (error := _estimate(*np.abs(np.diff(lifetimes)))) <= wanted * lifetimes[-1]:
@@ -112,30 +105,18 @@ def _estimate(earlier: float, last: float) -> float:
     return float(max(last, earlier / 4))
 
 
-def _leading_law(moves: sparse.csr_array) -> Floats | None:
-    """The QSD of the matrix, or None if a second eigenvalue is so close that it is out of reach.
-
-    Elimination, which `fast.qsd` would use, fills in too much on fine meshes. Arnoldi's method finds the bulk, and
-    plain products, which never subtract, then settle the tails that a long lifetime rests on.
-    """
-    forward, size = moves.T.tocsr(), moves.shape[0]
-    products = min(_MOST_PRODUCTS, _MOST_MULTIPLICATIONS // (moves.nnz + 2 * _ARNOLDI_VECTORS * size))
-    restarts, start = products // _ARNOLDI_VECTORS, np.linspace(1, 2, size)
+def _solved(gas: Gas, mesh: Mesh) -> tuple[Floats, float] | None:
+    """The slowest QSD on the mesh and its lifetime."""
+    chain = Chain.from_probabilities(*step_probabilities(gas, mesh, mesh.points))
+    if chain.classes.closed.any() or chain.absorbing.any():
+        return None
     try:
-        values, vectors = eigs(forward, k=2, which="LR", v0=start, ncv=_ARNOLDI_VECTORS, maxiter=restarts, tol=1e-13)
-    except ArpackError:
+        found = fast.qsds(chain, 1)
+    except (AccuracyError, SizeError):
         return None
-    if abs(values[0] - values[1]) < _LEAST_GAP:
+    if not found or found[0].mean_lifetime > _LONGEST_LIFETIME:
         return None
-    law = np.abs(vectors[:, values.real.argmax()])
-    law[law < 1e-12 * law.max()] = 0
-    for _ in range(products):
-        image = forward @ law
-        image /= image.sum()
-        if (np.abs(image - law) <= 1e-10 * image + _LEAST_MASS).all():
-            return image
-        law = image
-    return None
+    return np.exp(found[0].log_distribution), float(found[0].mean_lifetime)
 
 
 def _distance(coarse: Mesh, coarse_law: Floats, fine: Mesh, fine_law: Floats) -> float:
