@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from yaglom.cli.progress import progress
 from yaglom.models.errors import InputError, SizeError
 
 MAX_INPUT_BYTES = 50_000_000
@@ -53,7 +54,9 @@ def check_command(label: str, source: str | None, as_json: bool) -> None:
     from yaglom.models.verdicts import TABLE_HEADINGS
     from yaglom.oracle.checks.registry import find
 
-    result = find(label).decide(**({} if source is None else _read_arguments(source)))
+    entry, arguments = find(label), {} if source is None else _read_arguments(source)
+    with progress("deciding the statement"):
+        result = entry.decide(**arguments)
     if as_json:
         click.echo(json.dumps(result.to_json(), indent=2))
     else:

@@ -1,0 +1,56 @@
+"""Ctrl-C ends a long job with status 130, and without a traceback."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+# A test run in the background inherits a SIGINT that is ignored.
+ENTRY = "import signal; signal.signal(2, signal.default_int_handler); from yaglom.__main__ import run; run()"
+FROM_INSIDE_LLVM = """
+import signal
+from numba.core.codegen import JITCodeLibrary
+hook = JITCodeLibrary._object_compiled_hook
+def interrupt_once(*arguments):
+    if not vars(interrupt_once):
+        interrupt_once.is_done = True
+        signal.raise_signal(2)
+    hook(*arguments)
+JITCodeLibrary._object_compiled_hook = interrupt_once
+"""
+LONG_JOBS = {
+    "analyze": ["dense.npy", "--digits", "20000"],
+    "conform": ["--only", "qsd", "--", sys.executable, "-c", "import time; time.sleep(100)"],
+    "gas": [EXAMPLES / "rastrigin_gas.json", "--steps", "10000000"],
+    "simulate": [EXAMPLES / "disc.json", "--n-min", "10000", "--until", "1000"],
+    "tune": ["tune.json"],
+}
+
+
+@pytest.mark.parametrize("command", LONG_JOBS)
+def test_in_a_long_job(command, tmp_path):
+    np.save(tmp_path / "dense.npy", np.random.default_rng(0).random((150, 150)) / 150)
+    tuning = json.loads((EXAMPLES / "tune_gas_runs.json").read_bytes()) | {"measure": {"steps": 10**6}}
+    (tmp_path / "tune.json").write_text(json.dumps(tuning))
+    words = [sys.executable, "-c", ENTRY, command, *LONG_JOBS[command]]
+    with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as job:
+        try:
+            assert job.stderr.readline().startswith("yaglom: ")
+            job.send_signal(signal.SIGINT)
+            status, said = job.wait(60), job.stderr.read()
+        finally:
+            job.kill()
+    assert (status, [line for line in said.splitlines() if not line.startswith("yaglom: ")]) == (130, ["interrupted"])
+
+
+def test_while_compiling(tmp_path):
+    words = [sys.executable, "-c", FROM_INSIDE_LLVM + ENTRY, "analyze", EXAMPLES / "loans.csv"]
+    job = subprocess.run(words, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, capture_output=True, text=True)
+    assert (job.returncode, job.stderr.splitlines()[-1]) == (130, "interrupted")
+    assert "Traceback" not in job.stderr
