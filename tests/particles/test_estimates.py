@@ -14,10 +14,10 @@ import numpy as np
 import pytest
 from scipy import special
 
+from tests.particles.small_models import BRANCHING, KILLED, LINE, exact_rate, surely
 from yaglom import (
     AccuracyError,
     Ball,
-    Box,
     Chain,
     Diffusion,
     InputError,
@@ -33,19 +33,6 @@ from yaglom import (
 )
 from yaglom.analysis.particles import cells, ladders, simulation
 from yaglom.analysis.particles.starts import Placement
-
-RATES = [[0, 1, 0], [2, 0, 1], [0, 1, 0]]
-KILLED = Chain.from_rates(RATES, kill=[1, 0, 3])
-BRANCHING = Chain.from_rates(RATES, kill=[1, 0, 1], branch=[0, 1, 3])
-LINE = Diffusion(Box((-1, 1)))
-
-
-def surely(model, **options):
-    return simulate(model, **{"seed": 1, "confidence": 0.9999, **options})
-
-
-def exact_rate(chain):
-    return float(oracle.qsd(chain).decay_rate)
 
 
 @pytest.mark.parametrize("chain", [KILLED, BRANCHING])
