@@ -15,6 +15,9 @@ from yaglom.analysis.tuning.ascent import screen_point
 from yaglom.fast.tuning import Screen
 from yaglom.models.expressions import FUNCTIONS, read_expression
 from yaglom.models.rationals import exact
+from yaglom.models.tuning.axes import read_axes
+from yaglom.models.tuning.bounds import read_bound
+from yaglom.models.tuning.problems import read_problem
 from yaglom.oracle.chapter.rechecks import recheck
 from yaglom.oracle.checks.formula_values import NoValue, enclose_formula
 
@@ -141,3 +144,60 @@ def test_the_oracle_decides_where_floats_cannot():
 def test_printed_bounds_are_rounded_outwards():
     found = tune(cloning_only(["1/3"], ["2/9"])).quantities
     assert (found["moment"].text(), found["decrement"].text()) == ("<= 0.333334", ">= 0.666666")
+
+
+def worked(bound, constraints=None, w=None, cost=None, is_conditioned=False, observable=None):
+    axes, read = read_axes({"p": [0, 1]}, None, None), read_bound(bound)
+    read = replace(read, assumptions=dict.fromkeys([*read.components, "rho_N"], ()))
+    return read_problem(read, axes, {}, constraints, observable, w, 0, cost, is_conditioned)
+
+
+def test_every_quantity_of_a_worked_bound():
+    """alpha I - M = diag(1/4, 1/2), and the weights (1/4, 3/4) leave a diagonal M its own rates."""
+    bound = cloning_only(["p", "1/4"], [3, 5], alpha="3/4", rho_N="1/9", m=2)
+    found = recheck(worked(bound, w=[1, 3], cost=7, is_conditioned=True, observable=[2, 3]), {"p": exact("1/2")})
+    assert (found.failed, found.w, found.rates, found.source) == ([], [0.25, 0.75], [0.5, 0.75], 4.5)
+    assert found.residuals["rho(M) < alpha"] == 0.25
+    *exact_ones, rate, mixing, cost = found.quantities.values()
+    assert (exact_ones, cost) == ([0.5, 54, 12, 10, 4], 7)
+    assert [float(rate), float(mixing)] == pytest.approx([np.log(3), np.log(3) / 7])
+
+
+def test_without_conditioning_or_a_cost_both_are_one():
+    found = recheck(worked(cloning_only(["p"], [3], alpha="3/4", rho_N="1/9")), {"p": exact("1/2")}).quantities
+    assert (found["moment"], found["mixing"]) == (6, found["mixing_rate"])
+    conditioned = recheck(worked(cloning_only(["p"], [3]), is_conditioned=True), {"p": exact("1/2")})
+    assert conditioned.quantities["moment"] == 6
+
+
+def test_the_gap_to_alpha_is_the_better_of_two_weightings():
+    """Even weights give the rate 9/8. M/alpha has the Neumann weights (6/5, 22/5), whose rate is 17/22."""
+    bound = cloning_only([["1/8", "3/4"], [0, "3/8"]], [1, 1], alpha="3/4")
+    found = recheck(worked(bound, is_conditioned=True), {"p": exact(0), "w[0]": exact(1), "w[1]": exact(1)})
+    assert found.residuals["rho(M) < alpha"] == Fraction(3, 4) * Fraction(5, 22)
+
+
+def test_a_lifetime_is_between_one_step_and_the_longest_that_is_claimed():
+    problem = worked(cloning_only([0], [1], alpha="p"))
+    assert [recheck(problem, {"p": exact(p)}).quantities["lifetime"] for p in (1, "1e-9")] == [
+        10**4000,
+        1 / (1 - exact("1e-9")),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("p", "constraint", "failed"),
+    [(0, "p >= 0", []), (0, "p > 0", ["p > 0"]), (1, "p > 0.9", []), (-1e-9, "p < 1", ["p is an allowed value"])],
+)
+def test_the_ends_of_a_range_are_allowed_and_a_strict_condition_is_strict(p, constraint, failed):
+    assert recheck(worked(with_moment(1), [constraint]), {"p": exact(p)}).failed == failed
+
+
+def test_nothing_contracts_under_a_survival_of_zero():
+    problem = worked(cloning_only([0], [1], alpha="p"), is_conditioned=True)
+    assert recheck(replace(problem, conditions={}), {"p": exact(0)}).failed == ["rho(M) < alpha"]
+
+
+def test_good_weights_give_a_wider_gap_than_neumanns():
+    problem = worked(cloning_only([["1/2", 1], [0, "1/2"]], [1, 1]), w=[1, 100])
+    assert recheck(problem, {"p": exact(0)}).residuals["rho(M) < alpha"] == Fraction(49, 100)
