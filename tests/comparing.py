@@ -9,8 +9,8 @@ from yaglom import AccuracyError, NoLimitError, NoQSDError, SeveralQSDsError, fa
 from yaglom.models.rationals import exact
 
 TOLERANCE = 1e-10
-# A value this small moves by more than the tolerance when a rate is rounded, so only its logarithm is promised.
-LEAST_LOG = -1e4
+# A value this far from 1 moves by more than the tolerance when a rate is rounded, so only its logarithm is promised.
+LARGEST_LOG = 1e4
 
 
 def worst_error(found, true):
@@ -21,7 +21,7 @@ def worst_error(found, true):
     for log, true_log, text, true_text in zip(logs, true_logs, found.texts(17), true.texts(17), strict=True):
         if not (np.isfinite(log) and np.isfinite(true_log)):
             worst = max(worst, 0 if log == true_log else np.inf)
-        elif true_log < LEAST_LOG:
+        elif abs(true_log) > LARGEST_LOG:
             worst = max(worst, abs(log / true_log - 1))
         else:
             worst = max(worst, abs(float(mpmath.mpf(text) / mpmath.mpf(true_text) - 1)))

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from tests.comparing import LEAST_LOG, TOLERANCE, is_close
+from tests.comparing import LARGEST_LOG, TOLERANCE, is_close
 from tests.note.systems import BAND, systems
 from tests.strategies import chains, with_start
 from yaglom import AccuracyError, Chain, InputError, SizeError, fast, oracle
@@ -78,7 +78,7 @@ def hold_against_oracle(cases, examples, most_declined):
         parts = (oracle.semigroup(chain, time, np.maximum(g, 0), start, digits=15).values for g in (f, -f))
         for text, gain, loss in zip(found, *map(np.ravel, parts), strict=True):
             value, size = mpmath.mpf(text), gain + loss
-            if size and abs(mpmath.log(size)) > -LEAST_LOG:
+            if size and abs(mpmath.log(size)) > LARGEST_LOG:
                 assert (gain and loss) or abs(mpmath.log(abs(value)) / mpmath.log(size) - 1) < TOLERANCE
             else:
                 assert abs(value - (gain - loss)) <= TOLERANCE * size
