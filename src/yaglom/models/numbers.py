@@ -170,7 +170,8 @@ def _to_mpf(mantissa: float, exponent: int) -> Any:
 
 def _spell(mantissa: Any, exponent: int, digits: int, rounding: Rounding) -> str:
     """mantissa · 2^exponent in decimal."""
-    direction = {"nearest": gmpy2.RoundToNearest, "down": gmpy2.RoundDown, "up": gmpy2.RoundUp}[rounding]
+    # The format names the direction, because older versions of gmpy2 print without regard to the context's.
+    direction = {"nearest": "N", "down": "D", "up": "U"}[rounding]
     tens = 0
     if abs(exponent) > 2**29:
         # MPFR's exponents end near here, so take out a power of ten, and step past the error of that.
@@ -180,9 +181,9 @@ def _spell(mantissa: Any, exponent: int, digits: int, rounding: Rounding) -> str
             tens = int(gmpy2.floor(power))
             mantissa, exponent = mantissa * gmpy2.exp10(power - tens), 0
             mantissa += {"nearest": 0, "down": -1, "up": 1}[rounding] * gmpy2.mul_2exp(abs(mantissa), -bits)
-    with gmpy2.context(precision=mantissa.precision, round=direction):
+    with gmpy2.context(precision=mantissa.precision):
         value = gmpy2.mul_2exp(mantissa, exponent) if exponent >= 0 else gmpy2.div_2exp(mantissa, -exponent)
-        head, _, power_text = f"{value:.{digits - 1}e}".partition("e")
+        head, _, power_text = f"{value:.{digits - 1}{direction}e}".partition("e")
     sign, figures = "-" * head.startswith("-"), head.strip("-").replace(".", "").rstrip("0")
     point = int(power_text) + tens + 1
     if not -4 < point <= digits:
