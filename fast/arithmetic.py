@@ -21,6 +21,7 @@ _BIAS_IN_LOW_BITS = 2.0**52 + 1023
 
 compiled = cached_njit(nogil=True, error_model="numpy")
 inlined = cached_njit(nogil=True, error_model="numpy", forceinline=True)
+summing = cached_njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 _OPTIONS = {"error_model": "numpy", "forceinline": True}
 
 
@@ -117,6 +118,14 @@ def subtract_multiple(target: Any, at: int, source: Any, first: int, count: int,
     for step in range(count):
         place = uint64(at + step)
         target[place] = minus_product(target[place], factor, source[uint64(first + step)])
+
+
+@summing
+def dot(a: Any, b: Any) -> float:
+    total = 0.0
+    for index in range(len(a)):
+        total += a[index] * b[index]
+    return total
 
 
 def minus_dot(total: Any, a: Any, a_first: int, b: Any, b_first: int, count: int) -> Any:

@@ -8,11 +8,11 @@ mean time to reach a pin, and any h with Lh ≥ 1 away from the pin bounds that 
 import numpy as np
 from scipy import sparse
 
-from yaglom.fast.arithmetic import ROUNDOFF
+from yaglom.fast.arithmetic import ROUNDOFF, dot
 from yaglom.fast.blocks import Block
 from yaglom.fast.residuals import PRECISION, excess_rates
 from yaglom.fast.shifts import Estimate
-from yaglom.fast.sparse_products import Solver, dot, scaled_entries
+from yaglom.fast.sparse_products import Solver, scaled_entries
 from yaglom.fast.wide import Wide, scalars
 from yaglom.models.entries import Floats
 

@@ -6,7 +6,7 @@ moves each entry of its m-th power by about m times its own error, so the answer
 
 import numpy as np
 
-from yaglom.fast.arithmetic import ROUNDOFF, compiled
+from yaglom.fast.arithmetic import ROUNDOFF, compiled, dot
 from yaglom.models.entries import Floats
 
 MOST_STATES = 96
@@ -43,7 +43,7 @@ def principal_pair(rates: Floats, leak: Floats, kept: Floats, is_closed: bool, v
         total += law[row]
     for row in range(size):
         law[row] /= total
-    return error, _dot(law, leak), _dot(law, kept), 0.0 if is_closed else most / least - 1 + (8 + size) * ROUNDOFF
+    return error, dot(law, leak), dot(law, kept), 0.0 if is_closed else most / least - 1 + (8 + size) * ROUNDOFF
 
 
 @compiled
@@ -57,7 +57,7 @@ def _square_to_rank_one(power: Floats, spare: Floats, vectors: Floats, error: fl
             for row in range(size):
                 spare[0, row] = power[row, 0]
             for row in range(size):
-                right[row] = _dot(power[row], spare[0])
+                right[row] = dot(power[row], spare[0])
             return error
         for row in range(size):
             _times(power[row], power, spare[row])
@@ -131,11 +131,3 @@ def _times(vector: Floats, matrix: Floats, product: Floats) -> None:
         weight = vector[row]
         for column in range(len(product)):
             product[column] += weight * matrix[row, column]
-
-
-@compiled
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for index in range(len(a)):
-        total += a[index] * b[index]
-    return total

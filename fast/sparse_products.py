@@ -5,15 +5,13 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from yaglom.fast.arithmetic import compiled, inlined, narrowed
+from yaglom.fast.arithmetic import compiled, dot, inlined, narrowed, summing
 from yaglom.fast.blocks import Block, Rows
-from yaglom.fast.caching import cached_njit
 from yaglom.fast.wide import Packed
 from yaglom.models.entries import Floats, Indices
 
 _LEAST_STATES = 500
 _MOST_PRODUCTS = 20_000
-_summing = cached_njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 def product_budget(block: Block) -> int:
@@ -82,19 +80,11 @@ def _apply(matrix: Any, x: Floats, image: Floats) -> None:
         image[row] = x[row] - row_product(starts, columns, values, x, row) + mean * deflation[row]
 
 
-@_summing
+@summing
 def _total(x: Floats) -> float:
     total = 0.0
     for index in range(len(x)):
         total += x[index]
-    return total
-
-
-@_summing
-def dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for index in range(len(a)):
-        total += a[index] * b[index]
     return total
 
 
