@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs check-site bench interval-coverage clean
+.PHONY: demo test mutants lint docs check-site bench interval-coverage clean
 
 demo: $(VENV)/.has-core
 	$(BIN)/python examples/sis_epidemic.py $(VENV)/sis-1000.json
@@ -18,6 +18,9 @@ campaign: $(VENV)/.has-test
 installs: | $(BIN)/python
 	$(BIN)/python -m pip install -q uv
 	PATH="$(abspath $(BIN)):$$PATH" tests/campaign/installs.sh $(or $(OLDEST),python3.11) $(or $(NEWEST),python3.14)
+
+mutants: $(VENV)/.has-test
+	$(BIN)/python -m tests.mutation $(OPTIONS)
 
 lint: $(VENV)/.has-test
 	$(BIN)/ruff check .

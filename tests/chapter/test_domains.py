@@ -78,6 +78,12 @@ EDGES = [
         dict(Q=[HALF, HALF], epsilon=1),
         dict(epsilon=[(1e-9, 0)], max_steps=[(1, 0), (2**60, 2**60 + 1)]),
     ),
+    (ascent.projected_ascent, dict(LINE, f=["-p"]), dict(integers=[({"N": [1, 2]}, {"N": [1, "5/2"]})])),
+    (
+        selection.select_parameters,
+        dict(bound=SCALAR, ranges={"p": [1]}),
+        dict(verified=[(["metric"], ["metric", "all"])]),
+    ),
     (swarms.killed_kernel, dict(alive=[[1, 1], [1, 0]]), dict(P=[WHOLE_KERNEL])),
     (swarms.swarm_moments, dict(x=[0, 1], v=[0, 1]), dict(phi=[([0, 0], [0, -HAIR])])),
     (weights.weighted_rate, dict(M=[[1]]), dict(w=[([HAIR], [0])])),
@@ -143,6 +149,7 @@ def test_arguments_that_do_not_go_together(label, arguments, message):
 @pytest.mark.parametrize(
     ("limit", "call"),
     [
+        (300, lambda n: check("rem-convergence-block-verification", sites=int(n**0.5) + 1)),
         (12, lambda n: minima.is_local_maximum([f"{k + 1}*p" for k in range(n)], {"p": 0})),
         (40, lambda n: check("thm-svd-rate-matrix", M_kappa=[[1] * n])),
         (8, lambda n: check("ex-wasserstein", L=1 - np.eye(n))),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from gmpy2 import mpq
 
+from tests.chapter.cases.entropy import FLIPS
 from tests.chapter.harness import HAIR
 from tests.chapter.strategies import exactly
 from tests.note.systems import number
@@ -31,6 +32,7 @@ from yaglom.oracle.chapter import (
     step_counts,
     velocity,
 )
+from yaglom.oracle.checks.enclosures import enclose
 
 LAZY = [["3/4", "1/4"], ["1/4", "3/4"]]  # After n steps it is 2^-(n+1) from its limit.
 
@@ -131,7 +133,7 @@ def test_the_ring_moves_by_the_new_velocity():
     assert np.flatnonzero(pitfalls._kinetic_ring(3)[3]).tolist() == [2, 3, 7]
 
 
-def test_the_gate_of_cloning_is_the_relative_gain():
+def test_nobody_clones_among_equals():
     assert not pitfalls._cloning_claims(exactly([2, 2]))["it copies none, though others do copy"].holds
 
 
@@ -195,6 +197,8 @@ def test_a_tie_is_settled_up_to_the_documented_degree(degree, verdict):
         (["2*p - 2*q + q^2", "q - p + q^2"], False),
         (["2*p - 2*q - q^2", "q - p - q^2 + q^3"], True),
         (["-p^2 - q^4"], None),
+        (["-p^2*q^2"], None),
+        (["1e400*p*q"], False),
     ],
     ids=str,
 )
@@ -264,3 +268,18 @@ def test_every_set_of_walkers_is_held_to_its_power_of_p(dead, chance):
 )
 def test_a_face_counts_if_its_nearest_point_to_zero_is_inside_it(gradients, expected):
     assert [(face, list(weights)) for face, weights in minima._shortest_mixtures(exactly(gradients))] == expected
+
+
+@pytest.mark.parametrize("u", [mpq(1, 2**70), mpq(-1, 2**70), mpq(1, 2**50), mpq(-1, 3)])
+def test_the_entropy_density_is_enclosed_with_half_the_bits_or_more(u):
+    with precision(1024):
+        true = enclose(1 + u) * enclose(1 + u).log() - enclose(u)
+    with precision(128):
+        found = entropy._entropy_density(u)
+    assert found.contains(true)
+    assert found.rel_accuracy_bits() > 64
+
+
+def test_entropy_at_time_zero_is_decided_in_rationals():
+    claim = check("thm-convergence-entropy-to-tv", **dict(FLIPS, t=0)).conclusions["TV^2 <= A E(0) exp(-lambda t) / 2"]
+    assert claim.left == mpq(1, 100)

@@ -203,6 +203,7 @@ SIDES = {
         (WIDE, "|Mv|^2 <= sigma_1^2 |v|^2", 629, 650),
     ],
     "thm-error-propagation": [
+        (dict(MONOMIAL, L=7), "|Dg| <= L up to x + u", 25, 49),
         (dict(MONOMIAL, u=[1, 2], L=7, L_1=3), "|g(x+u) - g(x)|^2 <= L^2 |u|^2", 121, 245),
         (dict(MONOMIAL, u=[1, 2], L=7, L_1=3), "|g(x+u) - g(x) - Dg u|^2 <= L_1^2 |u|^4/4", 0, 225 / 4),
         (

@@ -11,6 +11,7 @@ from tests.chapter.strategies import exactly
 from yaglom.oracle.balls import precision
 from yaglom.oracle.checks.enclosures import enclose
 from yaglom.oracle.note.long_run import LongRun, _Search, _Span
+from yaglom.oracle.refinement import ImpreciseError
 
 # v(s) = (1/2 + exp(-4s)/2, 1): the first state leaks, and E(s) = exp(-4s) (I - projector).
 LEAK = [[-4, 2], [0, 0]]
@@ -116,3 +117,8 @@ def test_an_infimum_has_ten_digits():
     (found,) = LongRun(exactly(LEAK)).infima(lambda: balls([[1, 0]]))
     assert found.contains(enclose(mpq(1, 2)))
     assert float(2 * found.rad()) == pytest.approx(1e-10 / 2, rel=1e-6, abs=0)
+
+
+def test_a_chain_that_mixes_too_slowly_for_the_precision_asks_for_more():
+    with precision(100), pytest.raises(ImpreciseError):
+        search(LEAK, [[1, 0]])

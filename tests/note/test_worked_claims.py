@@ -47,6 +47,8 @@ SIDES = [
     ("ex-uniform-convergence", dict(LEAKING, t=1), "TV <= (1 - c_1 c_2)^floor(t/t_0)", 1 / e, 1),
     # From either state the less likely one has the chance (1 - exp(-2t))/2, and nu is uniform.
     ("ex-uniform-convergence", dict(LEAKING, L=FLIPS["L"]), "(A1)", 1 / 2, 1 - exp(-4)),
+    # Killed at rate 2, state 0 keeps the mass exp(-3t) and has passed on (1 - exp(-3t))/3.
+    ("ex-uniform-convergence", dict(LEAKING, kappa=[2, 0], t=1), "TV <= (1 - c_1 c_2)^floor(t/t_0)", 3 / (2 + e**3), 1),
     ("ex-vanishing-h", dict(N=2), "mean estimate <= N^-6 + 2 (1 - N^-6) / 3", PAIR_MEAN, 1 / 64 + 21 / 32),
     ("ex-vanishing-h", dict(N=2), "mean-square error >= target^2 (1 - N^-6) / 3", 0.64 * 21 / 64, PAIR_ERROR),
     ("ex-vanishing-h", dict(N=2), "the printed lower bound is too high", PAIR_ERROR, 2 / 3 - 1 / 64 + 21 / 32),
