@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test mutants lint docs check-site bench interval-coverage clean
+.PHONY: demo test campaign installs mutants lint docs check-site bench interval-coverage clean
 
 demo: $(VENV)/.has-core
 	$(BIN)/python examples/sis_epidemic.py $(VENV)/sis-1000.json
@@ -12,7 +12,7 @@ test: lint
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 
 campaign: $(VENV)/.has-test
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tests.campaign $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tests.campaign $(OPTIONS)
 
 # OLDEST and NEWEST name two Pythons.
 installs: | $(BIN)/python
