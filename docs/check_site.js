@@ -32,7 +32,8 @@
     if (!image.naturalWidth) faults.push(`broken image ${image.src}`);
     else if (image.getBoundingClientRect().width < LEAST_PLOT_SCALE * image.naturalWidth) faults.push(`a plot shrunk to ${image.width} px`);
   }
-  for (const node of all(".cell_output"))
+  // A cell that shows no code is a generated part of the page, and may be as long as any other part.
+  for (const node of all(".cell:not(.tag_remove-input) .cell_output"))
     if (innerWidth > 1000 && node.offsetHeight > MOST_OUTPUT_HEIGHT) faults.push(`a wall of output ${brief(node)}`);
   for (const node of all(".output.stderr")) faults.push(`a warning in the output ${brief(node)}`);
   return faults;
