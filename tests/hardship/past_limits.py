@@ -1,0 +1,123 @@
+"""Jobs past the limits that the manual states. Run as a script, it tries each under a cap on memory and time."""
+
+import os
+import resource
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+import yaglom as y
+from yaglom import fast, oracle
+
+MOST_BYTES, MOST_SECONDS = 3 * 2**30, 60
+PAIR = y.Chain.from_rates([[0, 1], [1, 0]], kill=[1, 0])
+DISC, LINE_GAS = y.Diffusion(y.Ball(dim=2)), y.Gas(D=(-1, 1), U="quadratic", h=0.5, T=2)
+BOUND = {"A_C": [["a"]], "b_C": [1], "A_K": [[1]], "b_K": [1]}
+DRIFT = {"Q": [["1/3"]], "V": [1], "r": "1/2", "b": 0, "n": 2}
+
+
+def file(name, text="", size=None):
+    """With `size`, the rest is a hole, which takes no room on the disk."""
+    Path(name).write_text(text)
+    os.truncate(name, size or len(text))
+    return name
+
+
+def chain_file(states, value=1):
+    head = '{"format": "yaglom-chain/1", "time": "continuous", "transitions": []'
+    return y.load(file("chain.json", f'{head}, "states": {states}, "kill": [[0, "{value}"]]}}'))
+
+
+def walk(*shape):
+    return y.killed_walk(shape[0] if len(shape) == 1 else shape, 1, 1, time="continuous")
+
+
+def particles(**changes):
+    return fast.particles(**{"model": PAIR, "start": [1, 1], "n_min": 2, "n_max": 2, "times": [1]} | changes)
+
+
+def drift(**changes):
+    return oracle.check("lem-convergence-drift-iteration", **DRIFT | changes)
+
+
+def names(count):
+    return {f"a{number}": (0.1, 0.9) for number in range(count)}
+
+
+JOBS = {
+    "states in a file": lambda: chain_file(10**7 + 1),
+    "states in a list of transitions": lambda: y.Chain.from_transitions("continuous", 10**12, []),
+    "states of a sparse matrix": lambda: y.Chain.from_rates(sparse.coo_array((10**10, 10**10))),
+    "states of a dense matrix": lambda: y.Chain.from_rates(np.broadcast_to(1.0, (20_001, 20_001))),
+    "states of an epidemic": lambda: y.sis(10**10, 2),
+    "states of a birth-death chain": lambda: y.birth_death(10**10, 1, 1),
+    "states of a grid": lambda: walk(10**4, 10**4),
+    "explored states": lambda: y.Chain.explore(lambda n: {n + 1: 1}, 0, time="continuous", max_states=1000),
+    "transitions in PRISM": lambda: y.load(file("a.tra", "2 100000001\n0 1 1")),
+    "states in Matrix Market": lambda: y.load(file("a.mtx", "%%MatrixMarket matrix array real general\n20001 20001")),
+    "length of a number": lambda: chain_file(1, "1" * 10_001),
+    "exponent": lambda: chain_file(1, "1e5001"),
+    "length of a formula": lambda: y.GaussianKernel("x+" * 10_000 + "x", 1, (0, 1)),
+    "entries of all QSDs": lambda: fast.qsds(y.Chain.from_rates(sparse.coo_array((10**4, 10**4)), kill=1)),
+    "entries of an evolution": lambda: fast.evolve(walk(10**5), 1, list(range(10**4))),
+    "entries of a semigroup": lambda: fast.semigroup(walk(10**5), list(range(10**4))),
+    "logarithm": lambda: fast.evolve(PAIR, 0, "1e300"),
+    "digits": lambda: oracle.qsd(PAIR, digits=100_001),
+    "digits in a report": lambda: y.analyze(PAIR, digits=100_001),
+    "operations in the oracle": lambda: oracle.evolve(walk(5000), 1, 10**9),
+    "states for mixing": lambda: y.mixing(walk(1001), certify=False),
+    "states for certified mixing": lambda: y.mixing(walk(301), certify=True),
+    "particles": lambda: particles(n_max=10**8 + 1),
+    "replicas": lambda: particles(replicas=10**9),
+    "threads": lambda: particles(threads=10**5),
+    "events": lambda: particles(times=[1e16]),
+    "rate of a state": lambda: particles(model=y.Chain.from_rates([[0, 1e291], [1, 0]])),
+    "steps of particles": lambda: particles(model=DISC, start=np.zeros((2, 2)), dt=1e-16),
+    "particles of an estimate": lambda: y.simulate(DISC, n_min=10**9, until=1),
+    "replicas of an estimate": lambda: y.simulate(PAIR, n_min=10, until=1, replicas=10**9),
+    "vectors of counts": lambda: oracle.particle_law(walk(30), [1] * 30, 30, 30, 1),
+    "kinds of jump": lambda: y.JumpProcess([[1]] * 5001, [1] * 5001),
+    "dimensions of a ball": lambda: y.Ball(dim=10**10),
+    "dimensions of a mesh": lambda: fast.qsd(y.Diffusion(y.Ball(dim=4))),
+    "size of a domain": lambda: fast.qsd(y.Diffusion(y.Box([(0, 1e21)]))),
+    "dimensions of a gas": lambda: fast.gas(y.Gas(N=2, d=10_001)),
+    "walkers": lambda: fast.gas(y.Gas(N=10**8, d=2)),
+    "steps of a gas": lambda: fast.gas(y.Gas(N=2, d=1), steps=10**8),
+    "swarms": lambda: y.swarm_qsd(y.Gas(N=100, d=2, D=(-1, 1)), swarms=10**7),
+    "numbers in a trace": lambda: y.record_gas(y.Gas(N=1000, d=2), steps=10**4),
+    "cells": lambda: y.kinetic_chain(LINE_GAS, (10**4, 10**4)),
+    "states of a pair": lambda: y.pair_kernels(LINE_GAS, (100, 100)),
+    "gas file": lambda: y.load_gas(file("gas.json", size=201 * 10**6)),
+    "trace file": lambda: y.load_trace(file("trace.json", size=10**9 + 1)),
+    "tuned parameters": lambda: y.tune(BOUND, names(33)),
+    "constraints": lambda: y.tune(BOUND, {"a": (0, 1)}, constraints=[f"a < {n}" for n in range(201)]),
+    "end of a range": lambda: y.tune(BOUND, {"a": (0, 1e101)}),
+    "states of a statement": lambda: drift(Q=np.eye(301), V=[1] * 301),
+    "entries of an argument": lambda: drift(V=[1] * (10**6 + 1)),
+    "steps of a statement": lambda: drift(n=100_001),
+    "bits of a power": lambda: drift(Q=[["1e-5000"]], n=100_000),
+}
+
+
+def main():
+    resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, MOST_BYTES))
+    for name in sys.argv[1:] or JOBS:
+        # The signal ends the process, even inside compiled code.
+        signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
+        began = time.process_time()
+        try:
+            outcome = f"ACCEPTED: {type(JOBS[name]()).__name__}"
+        except Exception as error:
+            outcome = f"{type(error).__name__}: {error}"
+        print(f"{name}\t{time.process_time() - began:.1f} s\t{outcome}", flush=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        main()
