@@ -1,7 +1,8 @@
 """Time the chain solvers and files on shapes that nothing was tuned to, beside the best peer for each.
 
 Words on the command line choose the rows whose names hold them. With --cpu, the clock is the process's own, for a busy
-machine. yaglom's times include building the `Chain`. Each job runs in a process of its own, which is stopped at a cap.
+machine, where a cap, which is in real time, says little. Each job runs in a process of its own, which is stopped at the
+cap. yaglom's times include building the `Chain`.
 A peer's error is its worst relative distance from yaglom in any entry, so under 1e-10 it may be yaglom's.
 """
 
