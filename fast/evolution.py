@@ -8,7 +8,7 @@ import numpy as np
 from yaglom.fast.arithmetic import WIDE_ZERO
 from yaglom.fast.blocks import Block
 from yaglom.fast.late_times import lasting_weight, mixing_bound
-from yaglom.fast.quasi_stationary import decay_rate, long_run, spread
+from yaglom.fast.quasi_stationary import decay_rate, eigenfunction, long_run, qsd, spread
 from yaglom.fast.spectrum import Spectrum
 from yaglom.fast.squaring import Power, euler_step, power_of_two_below
 from yaglom.fast.stepping import Stepper
@@ -32,7 +32,7 @@ MAX_LOG = 1e280
 _LEAST_LOG = -1e4
 
 
-@questions.also_continuous(questions.evolve)
+@questions.also_continuous(questions.evolve, qsd, eigenfunction)
 def evolve(chain: Chain, start: Any, time: Any) -> Evolution:
     """The law from `start` given survival, and the probability of survival, at a time or a list of times."""
     dying, growth = without_branching(read_chain(chain))

@@ -31,7 +31,7 @@ def qsd(chain: Chain, start: Any = None) -> QSD:
     return _result(spectrum, *_limit(spectrum, read_start(chain, start)), growth)
 
 
-@questions.also_continuous(questions.qsds)
+@questions.also_continuous(questions.qsds, qsd)
 def qsds(chain: Chain, most: int | None = None) -> list[QSD]:
     """Every extreme QSD, slowest first, or the `most` slowest. Each QSD mixes extreme ones of one rate."""
     if small := small_qsd(read_chain(chain)):

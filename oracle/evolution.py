@@ -14,6 +14,7 @@ from yaglom.models.rationals import ONE, ZERO, Rational
 from yaglom.models.results import Evolution
 from yaglom.oracle.balls import Real, RealMatrix, between, real, working_bits
 from yaglom.oracle.blocks import Block, Vector, dot, normalised
+from yaglom.oracle.quasi_stationary import eigenfunction, qsd
 from yaglom.oracle.refinement import enclosed, refine
 
 MAX_OPERATIONS = 2e9
@@ -21,7 +22,7 @@ MAX_OPERATIONS = 2e9
 _COMPILED_SHARE = 0.02
 
 
-@questions.also_continuous(questions.evolve)
+@questions.also_continuous(questions.evolve, qsd, eigenfunction)
 def evolve(chain: Chain, start: Any, time: Any, *, digits: int = 30) -> Evolution:
     """The law from `start` given survival, and the probability of survival, at a time or a list of times."""
     dying, growth = without_branching(read_chain(chain))

@@ -40,7 +40,7 @@ def qsd(chain: Chain, start: Any = None, *, digits: int = 30, guess: QSD | None 
     return refine(attempt, read_digits(digits))
 
 
-@questions.also_continuous(questions.qsds)
+@questions.also_continuous(questions.qsds, qsd)
 def qsds(chain: Chain, most: int | None = None, *, digits: int = 30, guesses: Iterable[QSD] = ()) -> list[QSD]:
     """Every extreme QSD, slowest first, or the `most` slowest. Each QSD mixes extreme ones of one rate."""
     dying, growth = without_branching(read_chain(chain))

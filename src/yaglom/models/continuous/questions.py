@@ -1,7 +1,6 @@
 """The questions about a chain, put to a continuous model. Each is handed one side's solver for chains."""
 
 import functools
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
@@ -40,8 +39,20 @@ class Question(Protocol[Arguments, Finite, Continuous]):
     def __call__(self, chain: Continuum, *given: Arguments.args, **named: Arguments.kwargs) -> Continuous: ...
 
 
+class _Side:
+    """One side's solver for chains, with its options, and the `others` of that side that a question needs."""
+
+    def __init__(self, solve: Solver, options: dict[str, Any], others: tuple[Solver, ...]) -> None:
+        digits = {name: value for name, value in options.items() if name == "digits"}
+        self.solve = functools.partial(solve, **options)
+        self.others = {other.__name__: functools.partial(other, **digits) for other in others}
+
+    def __call__(self, *given: Any) -> Any:
+        return self.solve(*given)
+
+
 def also_continuous(
-    question: Callable[..., Continuous],
+    question: Callable[..., Continuous], *others: Solver
 ) -> Callable[[Callable[Concatenate[Chain, Arguments], Finite]], Question[Arguments, Finite, Continuous]]:
     """Let a function of a chain take a continuous model, by calling it on each mesh."""
 
@@ -51,7 +62,7 @@ def also_continuous(
             if not isinstance(chain, Continuum):
                 return solve(chain, *given, **named)
             options = {name: named.pop(name) for name in solve.__kwdefaults__ or () if name in named}
-            return chain.answer(question, functools.partial(solve, **options), *given, **named)
+            return chain.answer(question, _Side(solve, options, others), *given, **named)
 
         return either
 
@@ -108,7 +119,7 @@ def qsd(solve: Solver, model: Continuum, start: Any = None) -> ContinuousQSD:
     return _refined(ContinuousQSD, model, begin, on)
 
 
-def qsds(solve: Solver, model: Continuum, most: int | None = None) -> list[ContinuousQSD]:
+def qsds(solve: _Side, model: Continuum, most: int | None = None) -> list[ContinuousQSD]:
     def only(chain: Chain, start: None) -> Any:
         found = solve(chain, 2)
         if len(found) != 1:
@@ -125,16 +136,8 @@ def qsds(solve: Solver, model: Continuum, most: int | None = None) -> list[Conti
         return []
     mesh = next(model.meshes(np.empty((0, model.dim))))
     peaks = [mesh.points[each.quantity("distribution").rough_logs().argmax()] for each in solve(mesh.chain, None)]
-    found = sorted((qsd(_sibling(solve, "qsd"), model, peak) for peak in peaks), key=lambda each: each.decay_rate)
+    found = sorted((qsd(solve.others["qsd"], model, peak) for peak in peaks), key=lambda each: each.decay_rate)
     return found[: len(solve(mesh.chain, most))]
-
-
-def _sibling(solve: Any, name: str) -> Solver:
-    """Another solver of the side that `solve` is from, to the same digits."""
-    side = sys.modules[solve.func.__module__.rpartition(".")[0]]
-    return functools.partial(
-        getattr(side, name), **{key: solve.keywords[key] for key in {"digits"} & {*solve.keywords}}
-    )
 
 
 def stationary(solve: Solver, model: Continuum, start: Any = None) -> ContinuousQSD:
@@ -182,7 +185,7 @@ def _extended(mesh: Mesh, logs: Floats, ending: int | None = None) -> Floats:
     return np.append(logs, np.where(endings == ending, 0.0, -np.inf))
 
 
-def evolve(solve: Solver, model: Continuum, start: Any, time: Any) -> ContinuousEvolution:
+def evolve(solve: _Side, model: Continuum, start: Any, time: Any) -> ContinuousEvolution:
     if start is None:
         raise InputError("start must be a point or a law, not None")
     begin = _Start(model, start)
@@ -213,13 +216,13 @@ def evolve(solve: Solver, model: Continuum, start: Any, time: Any) -> Continuous
     return stepped
 
 
-def _settled(solve: Solver, model: Continuum, begin: _Start, stepped: ContinuousEvolution) -> ContinuousEvolution:
+def _settled(solve: _Side, model: Continuum, begin: _Start, stepped: ContinuousEvolution) -> ContinuousEvolution:
     """Once the start is forgotten, survival is h·e^(−rate·t), and eigenvectors afford finer meshes than steps."""
     moments, is_single = read_times(stepped.chain, stepped.time)
     times = np.array(moments[0] if is_single else moments, dtype=float)
 
     def on(mesh: Mesh) -> Rung:
-        start, right = begin.on(mesh), _sibling(solve, "eigenfunction")(mesh.chain)
+        start, right = begin.on(mesh), solve.others["eigenfunction"](mesh.chain)
         assert start is not None
         logs = mesh.carry(start.points, _extended(mesh, right.quantity("values").rough_logs()))
         alive = log_sum(logs, start.weights) - float(right.decay_rate) * times
@@ -228,7 +231,7 @@ def _settled(solve: Solver, model: Continuum, begin: _Start, stepped: Continuous
             with np.errstate(divide="ignore"):
                 found["extinction"] = np.log(-np.expm1(np.minimum(alive, 0)))
         if is_single:
-            left = _sibling(solve, "qsd")(mesh.chain).quantity("distribution")
+            left = solve.others["qsd"](mesh.chain).quantity("distribution")
             found["law"] = found["before"] = Measure(mesh.points, np.exp(left.rough_logs()))
         return Rung(mesh, right, float(np.ravel(alive)[-1]), 0.0, found)
 
