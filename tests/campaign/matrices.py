@@ -61,7 +61,9 @@ def _try_file(rng, show, path, matrix, intact, damaged, naive):
         return "read"
     found = _jumps((i, j, Fraction(value)) for i, row in enumerate(rows) for j, value in enumerate(row[:-1]))
     assert found.keys() == expected.keys()
-    assert all(abs(found[pair] / expected[pair] - 1) < 1e-15 for pair in found)
+    # A row whose defect is within float rounding, as docs/formats.md defines it, is rescaled.
+    rounding = 4 * len(rows) ** 0.5 * np.finfo(np.float32 if b"'<f4'" in data else float).eps
+    assert all(abs(found[pair] / expected[pair] - 1) < rounding for pair in found)
     return "read right"
 
 
