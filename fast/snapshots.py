@@ -7,7 +7,7 @@ keep their values. It travels to another process by value, and the helpers that 
 import functools
 import hashlib
 import sys
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -25,7 +25,7 @@ _LIBRARIES = sys.stdlib_module_names | {"numba", "numpy", "scipy"}
 class _Copy:
     """Two copies with one `key` compile to the same code."""
 
-    key: Hashable
+    key: Any
     value: Any = field(compare=False)
 
 

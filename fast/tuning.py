@@ -156,6 +156,6 @@ class Screen:
         return Screened(found, margins, holds, feasible)
 
 
-def _gathered(values: list[Any], nodes: Array, count: int) -> Array:
+def _gathered(values: list[Any], nodes: Any, count: int) -> Array:
     columns = [np.broadcast_to(values[node], count) for node in nodes.flat]
     return np.stack(columns, axis=1).reshape(count, *nodes.shape)

@@ -45,9 +45,13 @@ def exact_number(value: Any) -> ExactNumber:
     return flint.fmpq(int(value.numerator), int(value.denominator))
 
 
+def is_ball(value: Any) -> bool:
+    return isinstance(value, flint.arb)
+
+
 def real(value: Any) -> Real:
     """A ball around an integer, a `Fraction` or a `Rational`. A ball stays as it is."""
-    return value if isinstance(value, flint.arb) else Real(int(value.numerator)) / int(value.denominator)
+    return value if is_ball(value) else Real(int(value.numerator)) / int(value.denominator)
 
 
 def between(low: Real, high: Real) -> Real:

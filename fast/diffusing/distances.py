@@ -3,7 +3,7 @@
 import numpy as np
 
 from yaglom.fast.user_functions import UserFunction
-from yaglom.models.entries import Floats
+from yaglom.models.entries import Floats, Mask
 
 _MOST_RAYS, _MOST_COORDINATES = 512, 1 << 14
 _LENGTHS_IN_REACHES = 2.0 ** np.arange(-2, 21)
@@ -33,7 +33,7 @@ def has_unit_slope(distance: UserFunction, bounds: Floats, start: Floats, reach:
     directions = random.standard_normal(origins.shape)
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
 
-    def is_inside(lengths: Floats) -> Floats:
+    def is_inside(lengths: Floats) -> Mask:
         return values(origins + lengths[:, None] * directions) > 0
 
     inner, outer = np.zeros(count), np.full(count, np.inf)

@@ -104,7 +104,7 @@ class Climb(ABC):
                 float(max(-1, (low - P[name]) / (high - low) / radius)) * matters,
                 float(min(1, (high - P[name]) / (high - low) / radius)) * matters,
             )
-            for (name, (low, high)), matters in zip(self.box.items(), table.any(axis=0), strict=False)
+            for (name, (low, high)), matters in zip(self.box.items(), np.ravel(table.any(axis=0)), strict=False)
         ]
         best = linprog([0] * len(limits) + [-1], table[:, :-1], table[:, -1], bounds=[*limits, (0, 1)])
         if best.success and best.x[-1] <= 0:

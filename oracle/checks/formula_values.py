@@ -8,7 +8,7 @@ import gmpy2
 
 from yaglom.models.expressions import Expression, Step
 from yaglom.models.rationals import ONE, ZERO, Rational
-from yaglom.oracle.balls import Real, between, precision, real, to_rational
+from yaglom.oracle.balls import Real, between, is_ball, precision, real, to_rational
 
 _BITS = 256
 _MOST_EXACT_BITS = 8192
@@ -39,7 +39,7 @@ def _bits(value: Rational) -> int:
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    if isinstance(base, Real) or isinstance(exponent, Real):
+    if is_ball(base) or is_ball(exponent):
         return real(base) ** real(exponent)
     if exponent.denominator == 1 and _bits(base) * abs(exponent) <= _MOST_EXACT_BITS:
         return base ** int(exponent)
@@ -47,7 +47,7 @@ def _power(base: Any, exponent: Any) -> Any:
 
 
 def _operate(operation: str, *given: Any) -> Any:
-    is_exact = not any(isinstance(value, Real) for value in given)
+    is_exact = not any(is_ball(value) for value in given)
     values = given if is_exact else tuple(map(real, given))
     if operation in _ARITHMETIC:
         return _ARITHMETIC[operation](*values)
@@ -72,7 +72,7 @@ def _apply(operation: str, *given: Any) -> Any:
         value = _operate(operation, *given)
     except ZeroDivisionError:
         raise NoValue from None
-    if not isinstance(value, Real):
+    if not is_ball(value):
         return value if _bits(value) <= _MOST_EXACT_BITS else real(value)
     if not value.is_finite():
         raise NoValue
@@ -96,4 +96,4 @@ def enclose_formula(formula: Expression, point: Mapping[str, Rational]) -> tuple
 
     with precision(_BITS):
         value = formula.fold(leaf, _apply)
-        return (-_upper_end(-value), _upper_end(value)) if isinstance(value, Real) else (value, value)
+        return (-_upper_end(-value), _upper_end(value)) if is_ball(value) else (value, value)

@@ -27,8 +27,9 @@ class _Commands(click.Group):
         except click.UsageError as error:
             from yaglom.models.display import printable
 
-            error.message = printable(error.message)
-            raise
+            if (text := printable(error.message)) == error.message:
+                raise
+            raise click.UsageError(text, error.ctx) from None
         except KeyboardInterrupt:
             click.echo("interrupted", err=True)
             raise click.exceptions.Exit(130) from None
