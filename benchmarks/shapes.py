@@ -26,7 +26,12 @@ import yaglom
 from yaglom import Chain, fast
 
 CAP, PEER_CAP = 12, 3
-clock = time.process_time if "--cpu" in sys.argv else time.perf_counter
+
+
+def clock():
+    if "--cpu" not in sys.argv:
+        return time.perf_counter()
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def generator(size, sources, targets, rates, kill):
