@@ -129,12 +129,12 @@ class Block:
         return (plan, missed) if multiplications(plan) < self.size**3 / 8 else None
 
     @cached_property
-    def _full_plan(self) -> Plan:
+    def full_plan(self) -> Plan:
         return dense_plan(self.size) if self.is_dense else sparse_plan(self.size, *self.edges[:2], lambda: self.width)
 
     @property
     def plan(self) -> Plan:
-        return self.band[0] if self.band else self._full_plan
+        return self.band[0] if self.band else self.full_plan
 
     @cached_property
     def graph(self) -> sparse.csr_array:

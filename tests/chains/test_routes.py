@@ -8,7 +8,7 @@ from scipy import sparse
 from tests.comparing import assert_agree, is_close, worst_error
 from tests.strategies import chains
 from yaglom import Chain, analyze, fast, killed_walk, load, oracle, sis
-from yaglom.fast import evolution, orders, spectrum
+from yaglom.fast import evolution, orders, plans, spectrum
 from yaglom.fast.blocks import Block
 from yaglom.fast.newton import principal_by_newton
 from yaglom.fast.sparse_solves import IterativeInverse
@@ -173,6 +173,13 @@ def test_analyze_solves_each_class_once(monkeypatch):
     jumps = sparse.block_diag([random_graph(0, size, 1, 0).entries.jumps for size in (120, 130)])
     analyze(Chain.from_rates(jumps, kill=np.linspace(0, 1, 250)), 3, certify=False)
     assert sorted(solved) == [120, 130]
+
+
+def test_analyze_answers_for_a_graph_that_is_too_full_to_eliminate(monkeypatch):
+    monkeypatch.setattr(plans, "MAX_FACTOR_ENTRIES", 1_000)
+    report = analyze(random_graph(0, 3_000, 1, 0.1))
+    (found,) = report.qsds
+    assert is_close(found.distribution @ report.absorption.mean_time, found.mean_lifetime)
 
 
 @pytest.mark.parametrize("kind", ["DTMC", "CTMC"])

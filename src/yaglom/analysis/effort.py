@@ -28,7 +28,12 @@ def oracle_seconds(chain: Chain, digits: int, qsds: list[QSD], absorption: Absor
     vectors = len(qsds) + (len(absorption.numbers) if absorption else 0)
     microseconds = 6.0 * entries + (30 + 12 * vectors) * size + 200 * len(chain.classes) * len(qsds) ** 0.5
     if size and microseconds < 1e10:
-        microseconds += min(0.17 * multiplications(Block(chain, chain.live).plan), 0.015 * size**3)
+        try:
+            sparse_work = 0.17 * multiplications(Block(chain, chain.live).full_plan)
+        except SizeError:
+            # Products may have solved a chain that fills in too much to eliminate.
+            sparse_work = np.inf
+        microseconds += min(sparse_work, 0.015 * size**3)
     # The oracle subtracts, so a long mean time costs it as many digits as that time has.
     logs = absorption.quantity("mean_time").rough_logs() if absorption else np.zeros(1)
     lost_digits = np.max(logs, initial=0.0, where=np.isfinite(logs)) / np.log(10)
