@@ -138,3 +138,35 @@ def test_a_claim_is_as_strict_as_its_name(cases):
         for name, claim in (result.hypotheses | result.conclusions).items():
             if claim.holds and claim.relation:
                 assert claim.relation == named_relation(name), name
+
+
+@pytest.mark.parametrize(
+    ("label", "name", "inside", "outside"),
+    [
+        ("prop-jitter-cloning-coupling", "0 < c lambda <= 1", dict(lambda_=HAIR), dict(lambda_=0)),
+        ("prop-jitter-cloning-coupling", "0 < c lambda <= 1", dict(lambda_="1/2"), dict(c=4 + HAIR)),
+        ("prop-velocity-rate-explicit", "0 < epsilon < 2 gamma", dict(epsilon=HAIR), dict(epsilon=0)),
+        ("prop-velocity-rate-explicit", "|Sigma| <= sigma_max", dict(sigma_max=0), dict(sigma_max=-HAIR)),
+        ("rem-convergence-block-verification", "0 < leak <= 1 - outer", dict(leak=HAIR), dict(leak=0)),
+        ("rem-convergence-block-verification", "0 < leak <= 1 - outer", dict(leak="1/2"), dict(leak="0.501")),
+        ("prop-parameter-classification", "r < 1", dict(r=1 - HAIR), dict(r=1)),
+        ("prop-parameter-classification", "b > 0", dict(b=HAIR), dict(b=0)),
+        ("thm-error-propagation", "P > 0", dict(P=dict(p=HAIR, q=1)), dict(P=dict(p=0, q=1))),
+        ("thm-svd-rate-matrix", "P > 0", dict(kappa=[1], P=dict(p=HAIR)), dict(kappa=[1], P=dict(p=0))),
+        ("thm-phi-irreducibility", "eta is a nonzero measure", dict(eta=[0, HAIR]), dict(eta=[-HAIR, 1])),
+        ("thm-convergence-entropy-to-tv", "E_(k+1) <= r_E E_k", dict(E=[16, 4, 1]), dict(E=[16, 4, 1 + HAIR])),
+        (
+            "thm-convergence-entropy-to-tv",
+            "mu can survive n steps",
+            dict(Q=np.eye(2, k=1), n=1),
+            dict(Q=np.eye(2, k=1)),
+        ),
+        ("thm-l2-bound", "2 <= N_min <= N_0 <= N_max", dict(N_min=3), dict(N_min=4)),
+        ("thm-l2-bound", "2 <= N_min <= N_0 <= N_max", dict(N_max=3), dict(N_max=2)),
+        ("thm-l2-bound", "m_0 counts particles", dict(m_0=[0, 3]), dict(m_0=[-1, 4])),
+        ("ex-no-uniform-bound", "N is even and at least 2", dict(N=2), dict(N=5)),
+    ],
+)
+def test_the_edge_of_a_hypothesis_that_is_no_plain_range(label, name, inside, outside):
+    (example,) = (cases.example for cases in CASES if cases.label == label)
+    assert [hypothesis(label, example | changes, name).holds for changes in (inside, outside)] == [True, False]

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from gmpy2 import mpq
+from scipy import linalg
 
 from tests.chapter.cases.entropy import FLIPS
 from tests.chapter.harness import HAIR
@@ -113,6 +114,7 @@ def test_small_and_large_changes_of_a_rate_keep_their_digits():
 def test_a_zero_matrix_has_no_rank_and_the_condition_one():
     found = singular_values.conditioning([[[0, 0, 0], [0, 0, 0]], [[0, 3, 0], [0, 0, 0]]])
     assert found.rank.tolist() == [0, 1]
+    assert singular_values.conditioning([np.eye(2)]).singular_values.shape == (1, 2)
     assert [[number(value) for value in row] for row in found.singular_values] == [[0, 0], [3, 0]]
     assert [number(value) for value in found.condition_number] == [1, 1]
     assert [singular_values.conditioning(np.diag([8, 2]), cut).rank for cut in ("0.249", "0.25")] == [2, 1]
@@ -131,6 +133,7 @@ def test_the_gap_of_a_differential_bound_is_least_at_its_vertex():
 
 def test_the_ring_moves_by_the_new_velocity():
     assert np.flatnonzero(pitfalls._kinetic_ring(3)[3]).tolist() == [2, 3, 7]
+    assert len(pitfalls._kinetic_ring(17)) == 289  # The largest that the limit allows.
 
 
 def test_nobody_clones_among_equals():
@@ -283,3 +286,17 @@ def test_the_entropy_density_is_enclosed_with_half_the_bits_or_more(u):
 def test_entropy_at_time_zero_is_decided_in_rationals():
     claim = check("thm-convergence-entropy-to-tv", **dict(FLIPS, t=0)).conclusions["TV^2 <= A E(0) exp(-lambda t) / 2"]
     assert claim.left == mpq(1, 100)
+
+
+def test_chi_squared_decays_at_twice_the_gap_of_a_reversible_chain():
+    """The eigenvalues of -L are 0 and 3 -+ sqrt 2. The start agrees with nu in one state."""
+    L, nu, excess = np.array([[-2, 2, 0], [1, -3, 2], [0, 1, -1]]), exactly([1, 2, 4]) / 7, exactly([1, 0, -1]) / 7
+    found = check("thm-convergence-entropy-to-tv", L=L, mu=nu + excess, nu=nu, A=1, lambda_=1, t=1)
+    assert number(found.hypotheses["E' <= -lambda E"].right) == pytest.approx(6 - 2 * math.sqrt(2))
+    distance = abs(excess.astype(float) @ linalg.expm(L)).sum() / 2
+    assert number(found.conclusions["TV^2 <= A E(0) exp(-lambda t) / 2"].left) == pytest.approx(distance**2)
+
+
+def test_the_least_rate_may_change_hands():
+    found = perturbation.rate_changes(["p", "q"], dict(p=3, q=7), dict(p=11))
+    assert number(found.change_of_minimum) == pytest.approx(math.log(7 / 3))

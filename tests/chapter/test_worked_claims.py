@@ -103,7 +103,20 @@ SIDES = {
         (dict(Q=Q_STAR), "P(T > n) = alpha^n", 125 / 512, 125 / 512),
         (dict(Q=Q_STAR), "alpha <= 1", 5 / 8, 1),
     ],
-    "prop-qsd-properties": [(dict(Q=Q_STAR), "nu Q^n = alpha^n nu", 125 / 1024, 125 / 1024)],
+    # State 1 reaches C in one step, with chance 1/8.
+    "thm-phi-irreducibility": [
+        (
+            dict(Q=[["1/4", "1/2"], ["1/8", "3/8"]], C=[0], m=1, epsilon="1/8", eta=[1, 1]),
+            "Q^(n+m)(x, .) >= epsilon Q^n(x, C) eta",
+            1 / 64,
+            5 / 64,
+        )
+    ],
+    "prop-qsd-properties": [
+        (dict(Q=[[1, 0], [0, "2/3"]], nu=[0, 1]), "mean lifetime = 1/(1 - alpha)", 3, 3),
+        (dict(Q=[["1/6", "1/3"]] * 2, coordinate=[0, 1]), "the marginal solves the projected equation", 1 / 6, 1 / 6),
+        (dict(Q=Q_STAR), "nu Q^n = alpha^n nu", 125 / 1024, 125 / 1024),
+    ],
     "thm-equilibrium-variance-bounds": [
         # (alpha I - M)^-1 = (64/7) [[1/4, 1/4], [1/16, 1/2]].
         (SIGNED_MOMENTS, "nu V <= (alpha I - M)^-1 b", 1 / 2, 128 / 7),

@@ -60,7 +60,8 @@ def surveyed(tests, mutated):
 def covering(mutant, lines):
     """The tests that run the mutant's lines, or else those of its statement: a folded constant has no line."""
     if mutant.at_import:
-        return [test for test in lines if mutant.module in lines[test]] or list(lines)
+        # An annotation can refuse an argument before any line is run.
+        return [test for test in lines if mutant.module in lines[test] or not lines[test]]
     for node in (mutant.old, mutant.statement):
         span = set(range(node.lineno, node.end_lineno + 1))
         if tests := [test for test in lines if not span.isdisjoint(lines[test].get(mutant.module, ()))]:

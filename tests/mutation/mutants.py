@@ -156,6 +156,11 @@ def _run_again(module, tree, line):
     later = (node for node in tree.body if node.end_lineno >= line)
     tree.body = [node for node in later if node.lineno <= line or not isinstance(node, ast.ClassDef)]
     exec(compile(tree, module.__file__, "exec"), vars(module))
+    for name, wrapper in old.items():
+        # A test may hold the old wrapper as a parameter. Its cells hold the function and what reads its arguments.
+        if isinstance(wrapper, FunctionType) and wrapper.__closure__:
+            for cell, new in zip(wrapper.__closure__, vars(module)[name].__closure__, strict=True):
+                cell.cell_contents = new.cell_contents
     for importer in [vars(it) for name, it in sys.modules.items() if name.startswith(("yaglom", "tests"))]:
         for name in importer.keys() & old.keys():
             if importer[name] is old[name] and (callable(old[name]) or name.isupper()):

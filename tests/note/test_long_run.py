@@ -122,3 +122,9 @@ def test_an_infimum_has_ten_digits():
 def test_a_chain_that_mixes_too_slowly_for_the_precision_asks_for_more():
     with precision(100), pytest.raises(ImpreciseError):
         search(LEAK, [[1, 0]])
+
+
+def test_the_remainder_is_divided_by_the_time_as_the_leading_terms_are():
+    found = search([[0, 3, 0], [0, 0, 0], [0, 0, -4]], [[1, 0, 0]])
+    span, r = _Span(mpq(2), 1, balls([7, 1, 0]), None), float(found.remainders[1]) / 2
+    assert [found._by_terms(span, balls([(3 - r) / (7 / 2 + r) + by]))[0] for by in (-1e-6, 1e-6)] == [True, False]

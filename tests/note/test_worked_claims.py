@@ -14,7 +14,7 @@ from yaglom import Chain
 from yaglom.oracle import check
 from yaglom.oracle.balls import precision
 from yaglom.oracle.note.counterexamples import boundary_survival_ceiling, printed_constant_floor
-from yaglom.oracle.note.definitions import conditional_spread
+from yaglom.oracle.note.definitions import conditional_spread, least_survival_ratio
 from yaglom.oracle.note.instances import Model
 
 # Three independent particles flip at rate 1: h = 1, alpha_t(f) = 4 exp(-2t), and f has the variance 16(1 - exp(-4t)).
@@ -177,3 +177,16 @@ def test_the_best_c_1_is_taken_ten_digits_short():
 
 def test_an_error_of_one_needs_the_reciprocal_of_the_scale():
     assert_values("thm-brownian-uniform-bound", dict(SAMPLE, estimates=[2]), {"smallest C for the sample": 1 / SCALE})
+
+
+def test_a_state_with_h_zero_does_not_end_the_search_for_the_others():
+    """The last state is apart and dies fastest, so the others keep the h that they have without it."""
+    L = [[-5, 2, 2, 0], ["1/4", "-9/4", 0, 0], [0, 2, -6, 0], [0, 0, 0, -9]]
+    *h, apart = map(number, least_survival_ratio(L))
+    assert (h[1], apart) == (pytest.approx(0.12449, abs=1e-5), 0)
+
+
+def test_c_2_is_one_only_if_the_mass_grows_alike_everywhere():
+    """The top eigenvector is (1, sqrt 2 - 1), and the mean of the masses falls towards its share of the larger."""
+    found = check("ex-uniform-convergence", L=FLIPS["L"], b=[1, 0], kappa=[0, 1], t_0=1, t=1).values
+    assert float(found["c_2"]) == pytest.approx(sqrt(1 / 2), rel=1e-9)
