@@ -170,7 +170,6 @@ def _to_mpf(mantissa: float, exponent: int) -> Any:
 
 def _spell(mantissa: Any, exponent: int, digits: int, rounding: Rounding) -> str:
     """mantissa · 2^exponent in decimal."""
-    # The format names the direction, because older versions of gmpy2 print without regard to the context's.
     direction = {"nearest": "N", "down": "D", "up": "U"}[rounding]
     tens = 0
     if abs(exponent) > 2**29:
