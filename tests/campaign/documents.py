@@ -3,10 +3,12 @@
 import json
 import math
 from contextlib import suppress
+from fractions import Fraction
 from functools import cache, wraps
 from pathlib import Path
 
 import numpy as np
+import pytest
 from click.testing import CliRunner
 
 from tests.campaign.damage import damaged_json, damaged_text
@@ -160,20 +162,32 @@ def checks(rng, show, folder):
 def _right_reply(name):
     operation = OPERATIONS[name]
     text = encode(operation.cases(0)[0].input)
-    if operation.expected:
+    if name != "particles":
         return text, operation.answer(text)
-    from yaglom.conformance import fast_adapter
-
-    return text, json.loads(encode(getattr(fast_adapter, name)(**json.loads(text))))
+    # No one reply is right here. This one is well formed, so that damage to it reaches the checks on each replica.
+    asked = json.loads(text)
+    parts = {"counts": asked["start"], "resamplings": 0, "selections": 0}
+    return text, {key: [part] * asked["replicas"] for key, part in parts.items()}
 
 
 def replies(rng, show, folder):
     name = rng.choice(sorted(OPERATIONS))
-    text, right = _right_reply(name)
+    operation, (text, right) = OPERATIONS[name], _right_reply(name)
     line = damaged_json(rng, {"id": 0, "output": right})
     show(f"{name}: {line[:5000]!r}")
     try:
-        mismatch = OPERATIONS[name].mismatch(text, output_of(Program(["never started"], 1)._decoded(line)))
+        output = output_of(Program(["never started"], 1)._decoded(line))
     except (Fault, Unsupported):
         return "refused"
-    return "failed" if mismatch else "passed"
+    if operation.mismatch(text, output):
+        return "failed"
+    for key in operation.outputs if operation.judge is None else ():
+        if key not in operation.optional_outputs:
+            assert _floats(output[key]) == pytest.approx(_floats(right[key]), rel=1e-3, abs=1e-11, nan_ok=True)
+    return "passed"
+
+
+def _floats(value):
+    if isinstance(value, list):
+        return [number for part in value for number in _floats(part)]
+    return [math.nan if value is None else float(Fraction(value) if "/" in str(value) else value)]
