@@ -155,7 +155,7 @@ def test_arguments_that_do_not_go_together(label, arguments, message):
         (8, lambda n: check("ex-wasserstein", L=1 - np.eye(n))),
         (200, lambda n: check("thm-l2-bound", L=[[0]], m_0=[2], N_min=2, N_max=2, T=n, f=[1])),
         (1000, lambda n: check("ex-vanishing-h", N=n)),
-        (5000, lambda n: check("lem-inverse-moment", p=[1], N_min=n)),
+        (5000, lambda n: check("lem-inverse-moment", p=["1/3"] * 3, N_min=n // 3)),
         (10_000, lambda n: counterexamples.printed_constant_floor(n, 2)),
     ],
 )

@@ -27,6 +27,7 @@ from yaglom.oracle.chapter import (
     perturbation,
     pitfalls,
     powers_of_e,
+    recurrence,
     segments,
     sensitivity,
     singular_values,
@@ -300,3 +301,21 @@ def test_chi_squared_decays_at_twice_the_gap_of_a_reversible_chain():
 def test_the_least_rate_may_change_hands():
     found = perturbation.rate_changes(["p", "q"], dict(p=3, q=7), dict(p=11))
     assert number(found.change_of_minimum) == pytest.approx(math.log(7 / 3))
+
+
+def test_every_true_step_count_is_found():
+    assert [step_counts.true_mixing_steps(LAZY, mpq(1, 2 ** (n + 1))) for n in range(12)] == list(range(12))
+
+
+def test_the_longest_of_several_cycles_counts():
+    assert recurrence.longest_cycle_of_classes(exactly(np.eye(5, dtype=int)[[1, 0, 3, 4, 2]])) == 3
+
+
+def test_a_constant_rate_has_the_lipschitz_constant_zero():
+    assert check("thm-error-propagation", kappa=[3], P={"p": 1}, u=[1], L=0).verdict == "holds"
+
+
+def test_a_mean_squared_displacement_is_per_walker():
+    step = dict(x=[[0, 1, 2], [1, 3, 5]], P_C=np.eye(2), P_K=[[0, 1], [0, 1]], r_C=0, b_C=3, theta=1, D_h_squared=5)
+    claim = check("prop-position-rate-explicit", **step).hypotheses["mean squared displacement <= D_h^2"]
+    assert claim.left == mpq(14, 3)

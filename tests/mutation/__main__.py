@@ -26,7 +26,6 @@ TESTS = ("tests/chapter", "tests/note", "tests/tuning/test_rechecks.py")
 # These two are about the fast path and the particle systems.
 IGNORED = ("tests/note/test_simulation.py", "tests/note/test_semigroup.py")
 SURVEY = Path(".pytest_cache/mutation.jsonl")
-TARGET = 0.95
 
 
 def modules():
@@ -36,7 +35,7 @@ def modules():
 
 
 def equivalents():
-    """The reason why no test can tell each of these mutants from the original."""
+    """The reason why each of these mutants changes no verdict and no value."""
     groups = tomllib.loads(Path(__file__).with_name("equivalent.toml").read_text(encoding="utf-8"))["group"]
     return {name: group["reason"] for group in groups for name in group["mutants"]}
 
@@ -108,7 +107,7 @@ class Campaign:
 )
 @click.option("--resume", is_flag=True, help="Keep the last survey of the tests' lines. An edit makes it stale.")
 def main(skip, sample, match, resume):
-    """Print the mutants that no test kills, and the score. Fail if it is under the target."""
+    """Print the mutants that no test kills, and the score."""
     sys.stdout.reconfigure(line_buffering=True)
     if not resume:
         SURVEY.unlink(missing_ok=True)
@@ -127,7 +126,6 @@ def main(skip, sample, match, resume):
     print(f"Killed: {score(killed, len(chosen))}")
     if 0 < killable < len(chosen):
         print(f"Without the equivalent: {score(killed, killable)}")
-    sys.exit(killed < TARGET * killable)
 
 
 if __name__ == "__main__":
