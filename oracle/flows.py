@@ -9,6 +9,7 @@ import numpy as np
 from yaglom.models.chain import Chain
 from yaglom.models.derived import keeping_every_state
 from yaglom.models.entries import Row, Time
+from yaglom.models.errors import SizeError
 from yaglom.models.numbers import Interval
 from yaglom.models.rationals import ONE, ZERO, Rational
 from yaglom.oracle.balls import Real, between, real, working_bits
@@ -16,6 +17,9 @@ from yaglom.oracle.blocks import Vector
 from yaglom.oracle.evolution import evolve
 
 Rows: TypeAlias = Sequence[Mapping[int, Rational]]
+
+# The precision and the number of squarings both grow with the logarithm of a rate times a time.
+MAX_JUMPS = 1e100
 
 
 def generator_rows(rows: Sequence[Row], time: Time = "continuous") -> Rows:
@@ -27,12 +31,18 @@ def generator_rows(rows: Sequence[Row], time: Time = "continuous") -> Rows:
 
 
 def carried(
-    rows: Rows, start: Mapping[int, Rational], times: list[Rational], time: Time = "continuous"
+    rows: Rows,
+    start: Mapping[int, Rational],
+    times: list[Rational],
+    time: Time = "continuous",
+    most_jumps: float = MAX_JUMPS,
 ) -> list[Vector]:
     """start·exp(tA) at each time, or start·Aᵗ in discrete time, for start ≥ 0. Entries that are zero are exactly so."""
     start = {state: weight for state, weight in start.items() if weight}
     if not start:
         return [[Real(0)] * len(rows) for _ in times]
+    if max(times, default=0) * max((abs(rate) for row in rows for rate in row.values()), default=0) > most_jumps:
+        raise SizeError(f"the largest rate times the time is past the limit of {most_jumps:g}")
     chain, growth = _dying(rows, time)
     # `evolve` adds guard bits of its own.
     digits = max(10, math.floor((working_bits() - 50) * math.log10(2)))

@@ -38,7 +38,7 @@ def semigroup(chain: Chain, time: Any, f: Any = None, start: Any = None, *, digi
         for source, row in enumerate(rows):
             for target, value in row.items():
                 columns[target][source] = value
-        return np.array(carried(columns, dict(enumerate(part)), times, chain.time), dtype=object)
+        return np.array(carried(columns, dict(enumerate(part)), times, chain.time, np.inf), dtype=object)
 
     def attempt() -> Enclosed:
         parts = np.maximum(function, ZERO), np.maximum(-function, ZERO)
@@ -46,7 +46,7 @@ def semigroup(chain: Chain, time: Any, f: Any = None, start: Any = None, *, digi
             gains, losses = map(image, parts)
         else:
             measure = dict(zip(begin.positions.tolist(), exact(begin.weights), strict=True))
-            masses = np.array(carried(rows, measure, times, chain.time), dtype=object)
+            masses = np.array(carried(rows, measure, times, chain.time, np.inf), dtype=object)
             gains, losses = (masses @ enclose(part) for part in parts)
         asked = 0 if is_single else slice(None)
         return _difference(gains[asked], losses[asked], digits)

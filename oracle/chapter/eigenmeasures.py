@@ -18,7 +18,7 @@ from yaglom.oracle.checks.algebraic import largest_real_root, rational
 from yaglom.oracle.checks.arguments import Array
 from yaglom.oracle.checks.comparisons import all_of, equal, is_true
 from yaglom.oracle.checks.enclosures import enclose
-from yaglom.oracle.checks.limits import MAX_ALGEBRAIC_STATES, PRECISIONS
+from yaglom.oracle.checks.limits import MAX_ALGEBRAIC_STATES, MAX_ENCLOSED_STEPS, PRECISIONS
 from yaglom.oracle.checks.matrices import largest_real_eigenvalue, matrix_power, ones, orbit, reachable
 from yaglom.oracle.checks.premises import positive, probability
 
@@ -105,6 +105,7 @@ def distances_to_qsd(Q: Array, qsd: Eigenmeasure, n: int, mu: Array | None = Non
     if qsd.is_exact:
         power = matrix_power(Q, n)
     else:
+        refuse_above(MAX_ENCLOSED_STEPS, n, "steps")
         power = np.array((RealMatrix(enclose(Q).tolist()) ** n).tolist(), dtype=object)
     rows = power if mu is None else [qsd.lift(mu) @ power]
     return np.array([0 if row.sum() == 0 else variation(row / row.sum() - qsd.nu) / 2 for row in rows], dtype=object)

@@ -3,6 +3,7 @@
 MAX_KERNEL_STATES = 300
 MAX_ARGUMENT_ENTRIES = 1_000_000
 MAX_COUNT = 100_000
+MAX_ENCLOSED_STEPS = 10**17
 # Past this many states, a QSD with an irrational eigenvalue is enclosed but not found exactly.
 MAX_ALGEBRAIC_STATES = 30
 # For the checks that go through every subset of the walkers.

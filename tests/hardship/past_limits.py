@@ -18,6 +18,7 @@ MOST_BYTES, MOST_SECONDS = 3 * 2**30, 60
 PAIR = y.Chain.from_rates([[0, 1], [1, 0]], kill=[1, 0])
 DISC, LINE_GAS = y.Diffusion(y.Ball(dim=2)), y.Gas(D=(-1, 1), U="quadratic", h=0.5, T=2)
 BOUND = {"A_C": [["a"]], "b_C": [1], "A_K": [[1]], "b_K": [1]}
+BLOCK = {"Q": [["1/2", "1/4"], ["1/8", "3/8"]], "m": 1, "C": "3/2", "eta": ["1/3", "2/3"]}
 DRIFT = {"Q": [["1/3"]], "V": [1], "r": "1/2", "b": 0, "n": 2}
 
 
@@ -100,6 +101,10 @@ JOBS = {
     "states of a statement": lambda: drift(Q=np.eye(301), V=[1] * 301),
     "entries of an argument": lambda: drift(V=[1] * (10**6 + 1)),
     "steps of a statement": lambda: drift(n=100_001),
+    "rate times time": lambda: oracle.check(
+        "def-particle-assumptions", L=PAIR, m_0=[1, 1], N_min=2, N_max=2, t="1e101"
+    ),
+    "steps of a bound": lambda: oracle.check("prop-mixing-time-explicit", **BLOCK, c="1e-30", epsilon="1e-6"),
     "bits of a power": lambda: drift(Q=[["1e-5000"]], n=100_000),
 }
 
