@@ -196,8 +196,7 @@ class ContinuousQSD(ContinuousLaw):
         else:
             log_rate, error = map(float, self.ladder.estimate_logs(lambda rung: rung.found["log_rate"]))
             rate, decay = math.exp(log_rate), from_logs(log_rate)
-        # A lifetime in steps is geometric.
-        log_dying = math.log(-math.expm1(-rate)) if self.ladder.model.time == "discrete" and rate > 1e-17 else log_rate
+        log_dying = log_dying_in_a_step(rate, log_rate) if self.ladder.model.time == "discrete" else log_rate
         return {
             "decay_rate": (decay, error),
             "survival": (from_logs(-rate), error * abs(rate) + 2e-16),
@@ -260,6 +259,11 @@ class ContinuousEvolution(ContinuousLaw):
 
 def from_logs(logs: Any) -> Rounded:
     return Rounded(Scaled.from_logs(logs))
+
+
+def log_dying_in_a_step(rate: float, log_rate: float) -> float:
+    """log(1 − e^(−rate)), also for a rate under the range of floats."""
+    return math.log(-math.expm1(-rate)) if rate > 1e-17 else log_rate
 
 
 def log_sum(logs: Floats, weights: Floats) -> Any:

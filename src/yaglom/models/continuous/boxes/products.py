@@ -19,7 +19,7 @@ from yaglom.models.continuous.kernels import MAX_POINTS, Kernel
 from yaglom.models.continuous.ladders import Ladder, Rung
 from yaglom.models.continuous.lines import LineMesh, NodeMesh
 from yaglom.models.continuous.meshes import Continuum, Measure, Mesh, read_tolerance
-from yaglom.models.continuous.results import ContinuousLaw, ContinuousResult, from_logs
+from yaglom.models.continuous.results import ContinuousLaw, ContinuousResult, from_logs, log_dying_in_a_step
 from yaglom.models.entries import Floats, Mask
 from yaglom.models.errors import InputError, SizeError
 from yaglom.models.limits import refuse_above
@@ -149,7 +149,7 @@ class FactorResults(list[Any]):
         """A rate of the joint matrix, in floats."""
         log_rate = np.logaddexp.reduce([result.quantity("decay_rate").rough_logs() for result in self])
         rate = math.exp(log_rate)
-        log_dying = math.log(-math.expm1(-rate)) if rate > 1e-17 else log_rate
+        log_dying = log_dying_in_a_step(rate, log_rate)
         return from_logs({"decay_rate": log_rate, "survival": -rate, "mean_lifetime": -log_dying}[name])
 
 
