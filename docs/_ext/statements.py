@@ -1,7 +1,6 @@
 """Sphinx directives that tie the pages on the statements to the registry, and fail the build if the two part ways."""
 
 import inspect
-import os
 import pkgutil
 import re
 from pathlib import Path
@@ -106,8 +105,6 @@ def check_labels(app: Sphinx, env: BuildEnvironment) -> None:
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
-    # The pages' kernels import `witness` from this folder.
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
     app.connect("config-inited", lambda _, config: config.html_static_path.append(str(HERE / "statements.css")))
     app.add_css_file("statements.css", priority=600)
     app.add_directive("statement", Statement)

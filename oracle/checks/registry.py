@@ -16,7 +16,7 @@ from yaglom.oracle.balls import precision
 from yaglom.oracle.checks.arguments import Door
 from yaglom.oracle.checks.enclosures import reported
 from yaglom.oracle.checks.limits import PRECISIONS
-from yaglom.oracle.checks.statement import Statement, all_hold, verdict_of
+from yaglom.oracle.checks.statement import Claims, Statement, all_hold, verdict_of
 
 _PACKAGES = ("yaglom.oracle.chapter", "yaglom.oracle.note")
 Implementation = str | Callable[..., Any]
@@ -45,14 +45,19 @@ class Entry:
             "optional_arguments": self.door.optional if self.door else [],
         }
 
-    def decide(self, /, *positional: Any, **named: Any) -> CheckResult:
-        """Check the statement on an instance, raising the precision while a claim is unsettled."""
+    def bind(self, /, *positional: Any, **named: Any) -> tuple[Callable[[], Statement], tuple[str, ...]]:
+        """What builds the statement on an instance at the working precision, and notes on how that was read."""
         if self.build is None or self.door is None:
             raise InputError(f"{self.label} has nothing to decide; call {' or '.join(self.implemented_by)}")
         arguments, notes = self.door.read(positional, named)
+        return functools.partial(self.build, **arguments), notes
+
+    def decide(self, /, *positional: Any, **named: Any) -> CheckResult:
+        """Check the statement on an instance, raising the precision while a claim is unsettled."""
+        build, notes = self.bind(*positional, **named)
         for bits in PRECISIONS:
             with precision(bits):
-                instance = self.build(**arguments)
+                instance = build()
                 hypotheses = instance.settle_hypotheses()
                 conclusions = instance.conclusions() if all_hold(hypotheses) else {}
                 values = reported(instance.values()) if all_hold(hypotheses) else {}
@@ -126,3 +131,10 @@ def find(label: str) -> Entry:
 def check(label: str, /, **arguments: Any) -> CheckResult:
     """Decide the statement with this label on one instance. The arguments are named by the source's letters."""
     return find(label).decide(**arguments)
+
+
+def conclusions_regardless(label: str, /, **arguments: Any) -> Claims:
+    """The conclusions of a statement with its hypotheses ignored, which shows what a hypothesis is for."""
+    build, _ = find(label).bind(**arguments)
+    with precision(PRECISIONS[1]):
+        return build().conclusions()

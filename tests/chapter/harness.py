@@ -9,9 +9,6 @@ from typing import Any
 from gmpy2 import mpq
 from hypothesis.strategies import SearchStrategy
 
-from yaglom.oracle.balls import precision
-from yaglom.oracle.checks.registry import find
-
 Arguments = Mapping[str, Any]
 HAIR = mpq(1, 10**60)
 
@@ -48,10 +45,3 @@ def all_cases() -> list[Cases]:
     paths = sorted(Path(__file__).parents[1].glob("*/cases/*.py"))
     topics = (importlib.import_module(f"tests.{path.parts[-3]}.cases.{path.stem}") for path in paths)
     return [cases for topic in topics for cases in topic.CASES]
-
-
-def conclusions_regardless(label: str, **arguments: Any) -> dict:
-    """The conclusions of a statement with its hypotheses ignored, which shows what a hypothesis is for."""
-    entry = find(label)
-    with precision(512):
-        return entry.build(**entry.door.read((), arguments)[0]).conclusions()

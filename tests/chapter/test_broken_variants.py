@@ -14,7 +14,6 @@ from tests.chapter.cases.composition import EXCHANGE
 from tests.chapter.cases.entropy import FLIPS, HALF
 from tests.chapter.cases.observables import NEGATIVE_SOURCE, TWO_STAGES
 from tests.chapter.cases.quasi_stationarity import KILLED_CYCLE, MOMENT, NEGATIVE_MATRIX, independent_deaths
-from tests.chapter.harness import conclusions_regardless
 from tests.chapter.strategies import exactly
 from tests.chapter.witnesses import Q_STAR, TWO_QSDS
 from yaglom.models.verdicts import approximate
@@ -22,7 +21,7 @@ from yaglom.oracle.chapter.coefficients import best_block_bounds, weighted_coeff
 from yaglom.oracle.chapter.eigenmeasures import count_qsds
 from yaglom.oracle.chapter.swarms import swarm_moments
 from yaglom.oracle.chapter.weights import spectral_radius
-from yaglom.oracle.checks.registry import check
+from yaglom.oracle.checks.registry import check, conclusions_regardless
 
 
 def sides(label, claim, **arguments):

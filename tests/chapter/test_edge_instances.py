@@ -9,12 +9,13 @@ from gmpy2 import mpq
 
 from tests.chapter.cases.entropy import FLIPS, HALF
 from tests.chapter.cases.observables import TWO_STAGES
-from tests.chapter.harness import HAIR, conclusions_regardless
+from tests.chapter.harness import HAIR
 from tests.chapter.witnesses import Q_STAR
 from yaglom import Chain, mixing
 from yaglom.models.errors import InputError
 from yaglom.models.verdicts import approximate
 from yaglom.oracle import check
+from yaglom.oracle.checks.registry import conclusions_regardless
 
 ENTROPY, MIXING_TIME = "thm-convergence-entropy-to-tv", "prop-mixing-time-explicit"
 TV_BOUND = "TV^2 <= A E(0) exp(-lambda t) / 2"

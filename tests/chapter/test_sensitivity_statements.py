@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from gmpy2 import mpq
 
 from tests.chapter.cases import sensitivity, tuning
-from tests.chapter.harness import HAIR, conclusions_regardless
+from tests.chapter.harness import HAIR
 from tests.chapter.strategies import exactly
 from yaglom.cli.statements import check_command
 from yaglom.models.errors import InputError
@@ -18,7 +18,7 @@ from yaglom.models.formulas import Formula
 from yaglom.oracle.chapter import companions, couplings, minima, singular_values
 from yaglom.oracle.chapter.parameters import analysis_parameters
 from yaglom.oracle.chapter.sensitivity import comparison_sensitivity, equilibrium_sensitivity, rate_sensitivity
-from yaglom.oracle.checks.registry import check
+from yaglom.oracle.checks.registry import check, conclusions_regardless
 
 each_label = pytest.mark.parametrize("cases", sensitivity.CASES + tuning.CASES, ids=lambda cases: cases.label)
 VECTOR = dict(

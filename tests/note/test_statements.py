@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given, settings
 from scipy import linalg
 
-from tests.chapter.harness import conclusions_regardless
 from tests.chapter.test_disturbed_instances import disturbances
 from tests.note.cases import bounds, brownian, examples
 from tests.note.cases.bounds import MODEL, QUESTION
@@ -18,6 +17,7 @@ from tests.note.systems import models, number, value
 from yaglom import Chain, InputError, oracle
 from yaglom.oracle import check
 from yaglom.oracle.checks.matrices import reachable
+from yaglom.oracle.checks.registry import conclusions_regardless
 from yaglom.oracle.note.counterexamples import printed_constant_floor
 from yaglom.oracle.note.definitions import conditional_spread, least_survival_ratio
 from yaglom.oracle.particle_systems import counts

@@ -1,4 +1,4 @@
-"""Short ways to run a statement on an instance. Each asserts what it prints, so a wrong example fails the build."""
+"""Short ways to run a statement on an instance. Each asserts what it prints, so a wrong example fails."""
 
 from collections.abc import Callable
 from types import ModuleType
@@ -9,8 +9,9 @@ import numpy as np
 from yaglom import fast, oracle
 from yaglom.models.numbers import Interval
 from yaglom.models.verdicts import CheckResult, Comparison, approximate, spell
-from yaglom.oracle.balls import precision
-from yaglom.oracle.checks.registry import find
+from yaglom.oracle.checks.registry import conclusions_regardless
+
+__all__ = ["agree", "attained", "breaks", "holds", "number", "spell"]
 
 
 def holds(label: str, /, *claims: str, **arguments: Any) -> CheckResult:
@@ -33,14 +34,15 @@ def attained(result: CheckResult, *claims: str) -> bool:
 
 def breaks(label: str, /, **arguments: Any) -> tuple[str, str]:
     """Assert that one hypothesis fails, and with it a conclusion. Return the sides of the first that does."""
-    result, entry = oracle.check(label, **arguments), find(label)
+    result = oracle.check(label, **arguments)
     assert result.verdict == "not_applicable", result
-    [hypothesis] = result.failed
-    with precision(512):
-        conclusions = entry.build(**entry.door.read((), arguments)[0]).conclusions()
-    name, claim = next((name, claim) for name, claim in conclusions.items() if claim.holds is False)
-    print(f"without: {hypothesis}\nFALSE: {_with_sides(name, claim)}")
-    return spell(claim.left), spell(claim.right)
+    assert len(result.failed) == 1, result
+    conclusions = conclusions_regardless(label, **arguments)
+    for name, claim in conclusions.items():
+        if claim.holds is False:
+            print(f"without: {result.failed[0]}\nFALSE: {_with_sides(name, claim)}")
+            return spell(claim.left), spell(claim.right)
+    raise AssertionError(f"no conclusion is false without: {result.failed[0]}")
 
 
 def agree(compute: Callable[[ModuleType], Any]) -> None:
