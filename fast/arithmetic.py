@@ -10,7 +10,7 @@ from typing import Any
 from numba import types, uint64
 from numba.extending import intrinsic, overload
 
-from yaglom.fast.caching import cached_njit
+from yaglom.models.caching import cached_njit
 
 ROUNDOFF = 2.0**-53
 ZERO_EXPONENT = -1e300

@@ -9,9 +9,9 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from yaglom.fast.arithmetic import compiled
-from yaglom.fast.caching import cached_njit
 from yaglom.fast.plans import Plan, band_plan, dense_plan, multiplications, sparse_plan
 from yaglom.fast.wide import Packed, Wide
+from yaglom.models.caching import cached_njit
 from yaglom.models.chain import Chain
 from yaglom.models.classes import pattern
 from yaglom.models.entries import Floats, Indices, Jumps

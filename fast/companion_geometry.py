@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from yaglom.fast.arithmetic import compiled, fused, inlined, power_of_two
-from yaglom.fast.caching import cached_njit
 from yaglom.fast.finite_floats import exactly, finite_floats, out_of_range, rounded
+from yaglom.models.caching import cached_njit
 from yaglom.models.errors import InputError
 from yaglom.models.limits import MAX_RESULT_ENTRIES, refuse_above
 from yaglom.models.rationals import Rational

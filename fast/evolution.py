@@ -183,7 +183,7 @@ class _Flow:
                     self._decayed(probe, time - elapsed) if time >= elapsed else self._checked(x, time)
                     for x, time in pairs
                 ]
-        return list(map(self._checked, results, durations))
+        return list(map(self._checked, results, durations, strict=True))
 
     @cached_property
     def _limit(self) -> _Limit | None:

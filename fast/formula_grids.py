@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from yaglom.fast.arithmetic import inlined
-from yaglom.fast.caching import cached_njit
 from yaglom.fast.finite_floats import finite_floats, rounded
+from yaglom.models.caching import cached_njit
 from yaglom.models.formulas import Formula, Monomial, Polynomial
 from yaglom.models.rationals import ONE, Rational, exact_at
 from yaglom.models.sensitivities import Array, at_grid_point, divides_by_zero, grid_shape
@@ -37,7 +37,7 @@ class Grid:
     varying: dict[str, Array]
 
     @staticmethod
-    def read(P: Mapping[str, Any], entries_per_point: int, name: str = "P") -> "Grid":
+    def read(P: Mapping[str, Any], entries_per_point: int, name: str = "P") -> Grid:
         shape, fixed, varying = grid_shape(P, entries_per_point, name), {}, {}
         for key, values in P.items():
             if np.ndim(values):

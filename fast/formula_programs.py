@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from yaglom.fast.caching import cached_njit
+from yaglom.models.caching import cached_njit
 from yaglom.models.entries import Floats, Indices
 from yaglom.models.expressions import OPERATIONS, Expression, Step
 

@@ -14,7 +14,7 @@ from numba.extending import overload
 
 from yaglom.fast.arithmetic import compiled, minus, minus_dot, minus_product, over, subtract_multiple
 from yaglom.fast.blas import update_after_block
-from yaglom.fast.caching import cached_njit
+from yaglom.models.caching import cached_njit
 from yaglom.models.entries import Floats
 
 _BLOCK = 96

@@ -8,9 +8,9 @@ from scipy import sparse
 from yaglom.fast.arithmetic import WIDE_ZERO, inlined
 from yaglom.fast.batches import nonnegative_floats, refuse_where, unchecked_floats
 from yaglom.fast.blocks import Block
-from yaglom.fast.caching import cached_njit
 from yaglom.fast.products import Matrix, as_floats, is_wide, narrowest, product
 from yaglom.fast.wide import Wide
+from yaglom.models.caching import cached_njit
 from yaglom.models.chain import Chain
 from yaglom.models.continuous.meshes import as_matrix
 from yaglom.models.entries import Floats

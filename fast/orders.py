@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
+lazy import pymetis
+lazy from scipy.sparse.linalg import spilu
 
 from yaglom.models.entries import Indices
 
@@ -42,8 +44,6 @@ def _band_work(size: int, early: Indices, late: Indices) -> float:
 
 
 def _minimum_degree(size: int, early: Indices, late: Indices) -> Indices:
-    from scipy.sparse.linalg import spilu
-
     rows, columns = (np.append(ends, np.arange(size)).astype(np.int32) for ends in (early, late))
     pattern = sparse.csc_array((np.where(rows == columns, 1.0, 1e-9), (rows, columns)), shape=(size, size))
     # SciPy offers SuperLU's order only with a factorisation, so ask for one that drops everything.
@@ -63,8 +63,6 @@ def _minimum_degree(size: int, early: Indices, late: Indices) -> Indices:
 
 
 def _nested_dissection(size: int, early: Indices, late: Indices) -> Indices:
-    import pymetis
-
     ends = (np.append(early, late), np.append(late, early))
     graph = sparse.csr_array((np.ones(len(ends[0]), dtype=bool), ends), shape=(size, size))
     adjacency = pymetis.CSRAdjacency(graph.indptr.astype(np.int64), graph.indices.astype(np.int64))

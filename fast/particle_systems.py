@@ -10,6 +10,9 @@ from yaglom.models.errors import Interrupted
 from yaglom.models.jump_processes import JumpProcess
 from yaglom.models.particle_requests import Request, read_request
 from yaglom.models.particle_runs import ParticleRun
+lazy from yaglom.fast.diffusing.jobs import DiffusionJob
+lazy from yaglom.fast.jumping.chains import ChainJob
+lazy from yaglom.fast.jumping.processes import ProcessJob
 
 
 def particles(
@@ -50,14 +53,8 @@ def particles(
 def job_for(request: Request, like: Any = None) -> Job:
     """`like` is an earlier job on the same model, with which a chain shares its tables."""
     if isinstance(request.model, Diffusion):
-        from yaglom.fast.diffusing.jobs import DiffusionJob
-
         return DiffusionJob(request)
     if isinstance(request.model, JumpProcess):
-        from yaglom.fast.jumping.processes import ProcessJob
-
         return ProcessJob.of(request)
     assert isinstance(request.model, Chain)
-    from yaglom.fast.jumping.chains import ChainJob
-
     return ChainJob.of(request, like)

@@ -52,7 +52,7 @@ def band_plan(matrix: Floats, members: Indices, negligible: float) -> tuple[Plan
     rests = ends - pivots[1:]
     plan = dense_plan(size)._replace(
         pivots=pivots,
-        tails=np.concatenate(list(map(np.arange, pivots[1:], ends))),
+        tails=np.concatenate(list(map(np.arange, pivots[1:], ends, strict=True))),
         tail_starts=np.append(0, np.cumsum(rests)),
         offsets=np.append(0, np.cumsum(widths * (widths + 2 * rests))),
         largest_front=int((widths + rests).max()),

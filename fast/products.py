@@ -1,6 +1,6 @@
 """Products of nonnegative matrices, on floats or wide numbers, in which no entry is lost to underflow."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from yaglom.fast.arithmetic import WIDE_ZERO, compiled, narrowed, negated, subtr
 from yaglom.fast.wide import Packed, Wide, widened_floats
 from yaglom.models.entries import Floats
 
-Matrix: TypeAlias = NDArray[Any]
+type Matrix = NDArray[Any]
 
 # Products of two entries above this are normal floats.
 _SAFE = 2.0**-500

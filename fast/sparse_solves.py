@@ -22,7 +22,7 @@ class IterativeInverse:
     """B = D(I − P), or its transpose does from the `left`. All solves share one budget of products."""
 
     @staticmethod
-    def of(block: Block, left: bool) -> "IterativeInverse | None":
+    def of(block: Block, left: bool) -> IterativeInverse | None:
         budget = product_budget(block)
         if not budget or not _SAFE < block.outflow.min() <= block.outflow.max() < 1 / _SAFE:
             return None

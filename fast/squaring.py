@@ -45,7 +45,7 @@ class Power:
     def square(self) -> None:
         self.matrix = self.times(self).matrix
 
-    def times(self, other: "Power") -> "Power":
+    def times(self, other: Power) -> Power:
         result, matrix = copy.copy(self), product(self.matrix, other.matrix)
         if is_wide(matrix):
             _normalise_rows(matrix)

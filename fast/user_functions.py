@@ -19,9 +19,9 @@ from llvmlite import ir
 from numba import literal_unroll, types
 from numba.extending import intrinsic
 
-from yaglom.fast.caching import cached_njit
 from yaglom.fast.formula_programs import assemble, interpret
 from yaglom.fast.snapshots import snapshot
+from yaglom.models.caching import cached_njit
 from yaglom.models.entries import Floats, Indices
 from yaglom.models.errors import InputError
 from yaglom.models.fields import Field, coordinate_names, spell_point

@@ -1,7 +1,7 @@
 """Vectors of wide numbers, for the Python side of the fast path. Single values are `Scalar`s."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import mpmath
 import numpy as np
@@ -27,7 +27,7 @@ from yaglom.models.scaled import Scaled
 # A context of our own, so the caller's mpmath precision neither changes nor matters.
 scalars = mpmath.MPContext()
 scalars.prec = 64
-Scalar: TypeAlias = Any
+type Scalar = Any
 Packed = NDArray[np.complex128]
 
 _PLUS, _MINUS, _TIMES, _OVER = range(4)
@@ -42,7 +42,7 @@ class Wide:
         self.data = data
 
     @staticmethod
-    def of(values: Scaled | Floats) -> "Wide":
+    def of(values: Scaled | Floats) -> Wide:
         if not isinstance(values, Scaled):
             return Wide(_widen(np.array(values, dtype=np.float64, ndmin=1)))
         wide = Wide.of(values.mantissa)
@@ -51,51 +51,51 @@ class Wide:
         return wide
 
     @staticmethod
-    def full(size: int, value: Scalar) -> "Wide":
+    def full(size: int, value: Scalar) -> Wide:
         return Wide(np.full(size, packed(value)))
 
     @staticmethod
-    def unit(size: int, position: int) -> "Wide":
+    def unit(size: int, position: int) -> Wide:
         vector = Wide.full(size, 0)
         vector.data[position] = 1
         return vector
 
     @staticmethod
-    def listing(values: list[Scalar]) -> "Wide":
+    def listing(values: list[Scalar]) -> Wide:
         return Wide(np.array([packed(value) for value in values], dtype=np.complex128))
 
     def __len__(self) -> int:
         return len(self.data)
 
-    def __getitem__(self, index: Indices | Mask | slice) -> "Wide":
+    def __getitem__(self, index: Indices | Mask | slice) -> Wide:
         return Wide(self.data[index])
 
-    def __setitem__(self, index: Any, values: "Wide | Scalar") -> None:
+    def __setitem__(self, index: Any, values: Wide | Scalar) -> None:
         self.data[index] = values.data if isinstance(values, Wide) else packed(values)
 
     def at(self, position: int) -> Scalar:
         return _unpacked(self.data[position])
 
-    def copy(self) -> "Wide":
+    def copy(self) -> Wide:
         return Wide(self.data.copy())
 
-    def _combined(self, operation: int, other: "Wide | Scalar") -> "Wide":
+    def _combined(self, operation: int, other: Wide | Scalar) -> Wide:
         operand = other.data if isinstance(other, Wide) else np.array([packed(other)])
         return Wide(_combine(operation, self.data, operand))
 
-    def __add__(self, other: "Wide | Scalar") -> "Wide":
+    def __add__(self, other: Wide | Scalar) -> Wide:
         return self._combined(_PLUS, other)
 
-    def __sub__(self, other: "Wide | Scalar") -> "Wide":
+    def __sub__(self, other: Wide | Scalar) -> Wide:
         return self._combined(_MINUS, other)
 
-    def __mul__(self, other: "Wide | Scalar") -> "Wide":
+    def __mul__(self, other: Wide | Scalar) -> Wide:
         return self._combined(_TIMES, other)
 
-    def __truediv__(self, other: "Wide | Scalar") -> "Wide":
+    def __truediv__(self, other: Wide | Scalar) -> Wide:
         return self._combined(_OVER, other)
 
-    def __abs__(self) -> "Wide":
+    def __abs__(self) -> Wide:
         result = self.copy()
         np.abs(result.data.real, out=result.data.real)
         return result
@@ -129,10 +129,10 @@ class Wide:
         top = self.top_exponent()
         return scalars.ldexp(float(self.floats(top).sum()), int(top))
 
-    def sums_by(self, groups: Indices, count: int) -> "Wide":
+    def sums_by(self, groups: Indices, count: int) -> Wide:
         return Wide(_sum_groups(self.data, groups.astype(np.int64, copy=False), count))
 
-    def normalised(self) -> "Wide":
+    def normalised(self) -> Wide:
         return self / self.sum()
 
     def floats(self, exponent: float = 0.0) -> Floats:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from yaglom.oracle.balls import Real, between, real, working_bits
 from yaglom.oracle.blocks import Vector
 from yaglom.oracle.evolution import evolve
 
-Rows: TypeAlias = Sequence[Mapping[int, Rational]]
+type Rows = Sequence[Mapping[int, Rational]]
 
 # The precision and the number of squarings both grow with the logarithm of a rate times a time.
 MAX_JUMPS = 1e100

@@ -85,7 +85,7 @@ def _compare(
 ) -> Judgement:
     enclosure = true.enclosure
     of_rate = [] if rate is None else [_relative_errors(rate, enclosure.decay_rate)]
-    of_law = [] if law is None else list(map(_relative_errors, law, enclosure.distribution))
+    of_law = [] if law is None else list(map(_relative_errors, law, enclosure.distribution, strict=True))
     least, most = (max(errors) for errors in zip(*of_rate, *of_law, strict=True))
     worst = max(range(len(of_law)), key=of_law.__getitem__, default=None)
     return Judgement(

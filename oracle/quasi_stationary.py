@@ -156,9 +156,9 @@ def _limit(spectrum: Spectrum, start: Start) -> tuple[list[int], Vector]:
     by_tick = _average_limit(Spectrum(clocked), begin, on_clock)
     for tick in range(period):
         along = normalised(by_tick[tick * len(chain) : (tick + 1) * len(chain)])
-        if not all(map(Real.overlaps, law, along)):
+        if not all(map(Real.overlaps, law, along, strict=True)):
             raise graph.no_limit(period)
-        law = list(map(between, law, along))
+        law = list(map(between, law, along, strict=True))
     return leading.winners, law
 
 

@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from yaglom.models.errors import AccuracyError
 from yaglom.models.numbers import Enclosed
 from yaglom.oracle.balls import Real, precision, to_mpf, working_bits
-
-T = TypeVar("T")
 
 _GUARD_BITS = 80
 _MOST_BITS = 2**19
@@ -20,7 +18,7 @@ class ImpreciseError(ArithmeticError):
     """This precision does not settle the question. A higher one may."""
 
 
-def refine(attempt: Callable[[], T], digits: int) -> T:
+def refine[T](attempt: Callable[[], T], digits: int) -> T:
     bits = _bits_for(digits) + _GUARD_BITS
     most_bits = max(_MOST_BITS, 4 * bits)
     while True:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from yaglom.fast.caching import cached_njit
 from yaglom.fast.user_functions import Program, evaluate
+from yaglom.models.caching import cached_njit
 from yaglom.models.entries import Floats, Indices
 
 # Nothing here allocates, and counting references to a dozen arrays would cost more than moving ten particles.

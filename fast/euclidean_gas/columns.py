@@ -6,7 +6,7 @@ import numpy as np
 from numba import uint64
 
 from yaglom.fast.arithmetic import fused, inlined, power_of_two
-from yaglom.fast.caching import cached_njit
+from yaglom.models.caching import cached_njit
 from yaglom.models.entries import Floats
 
 # These functions allocate nothing, so they need not count references to their many arrays.

@@ -6,8 +6,8 @@ from typing import Any
 from numba import int64
 
 from yaglom.fast.arithmetic import inlined
-from yaglom.fast.caching import cached_njit
 from yaglom.fast.randomness import Stream, below
+from yaglom.models.caching import cached_njit
 from yaglom.models.particle_requests import Records
 
 RINGS_BETWEEN_POLLS = 1 << 15

@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any, Literal
 
 import numpy as np
+lazy from scipy.optimize import linprog
 
 from yaglom.models.errors import InputError
 from yaglom.models.formulas import Formula
@@ -83,8 +84,6 @@ class Climb(ABC):
 
     def propose(self, P: Mapping[str, Rational], radius: Rational) -> dict[str, Rational] | None:
         """The step of at most `radius` widths that raises the linearised minimum most, or None if none raises it."""
-        from scipy.optimize import linprog
-
         values, slopes = self.branches(P)
         gaps = (values - min(values)) / radius
         # A branch that stays above some other one throughout the step would only spoil the scaling.

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -20,11 +20,11 @@ from yaglom.oracle.checks.statement import Claims, Hypotheses, Statement
 
 # Cloning goes from n states to the intermediate ones, and motion from those to the output. An observable has a row
 # for each state and a column for each component.
-Cloning: TypeAlias = Annotated[Array, Transitions("n", "middle")]
-Motion: TypeAlias = Annotated[Array, Transitions("middle", "output")]
-Observables: TypeAlias = Annotated[Array, Shape("n", "q")]
-MiddleObservables: TypeAlias = Annotated[Array, Shape("middle", "q")]
-OutputObservables: TypeAlias = Annotated[Array, Shape("output", "q")]
+type Cloning = Annotated[Array, Transitions("n", "middle")]
+type Motion = Annotated[Array, Transitions("middle", "output")]
+type Observables = Annotated[Array, Shape("n", "q")]
+type MiddleObservables = Annotated[Array, Shape("middle", "q")]
+type OutputObservables = Annotated[Array, Shape("output", "q")]
 
 
 @exact_arguments

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -62,14 +62,14 @@ def _read_box(given: Any, name: str) -> dict[str, list[Rational]]:
     return box
 
 
-Point: TypeAlias = Annotated[dict[str, Rational], Coordinates()]
-PerParameter: TypeAlias = Annotated[Array, Shape("s")]
-Function: TypeAlias = Annotated[Formula, ReadBy(read_formula)]
-Functions: TypeAlias = Annotated[dict[str, Formula], ReadBy(read_declared)]
-FunctionVector: TypeAlias = Annotated[Array, Formulas("q")]
-FunctionMatrix: TypeAlias = Annotated[Array, Formulas("q", "q")]
-Choices: TypeAlias = Annotated[dict[str, list[Rational]], ReadBy(_read_choices)]
-Box: TypeAlias = Annotated[dict[str, list[Rational]], ReadBy(_read_box)]
+type Point = Annotated[dict[str, Rational], Coordinates()]
+type PerParameter = Annotated[Array, Shape("s")]
+type Function = Annotated[Formula, ReadBy(read_formula)]
+type Functions = Annotated[dict[str, Formula], ReadBy(read_declared)]
+type FunctionVector = Annotated[Array, Formulas("q")]
+type FunctionMatrix = Annotated[Array, Formulas("q", "q")]
+type Choices = Annotated[dict[str, list[Rational]], ReadBy(_read_choices)]
+type Box = Annotated[dict[str, list[Rational]], ReadBy(_read_box)]
 
 
 def _each(formulas: Any, action: Callable[[Formula], Any]) -> Any:

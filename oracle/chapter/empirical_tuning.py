@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count, islice
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 from yaglom.models.errors import InputError
 from yaglom.models.rationals import Rational, brief, exact_at
@@ -17,7 +17,7 @@ from yaglom.oracle.checks.premises import nonnegative, positive, require
 from yaglom.oracle.checks.registry import define
 
 # One run at fixed parameters with a seed. It returns named records: cloning frequency, moments, alive counts, cost.
-Run: TypeAlias = Callable[[dict[str, Rational], int], Mapping[str, Any]]
+type Run = Callable[[dict[str, Rational], int], Mapping[str, Any]]
 _TENTH = Rational(1, 10)
 
 
@@ -29,7 +29,7 @@ class Estimate:
     standard_error: float
 
     @staticmethod
-    def of(samples: list[Rational]) -> "Estimate":
+    def of(samples: list[Rational]) -> Estimate:
         values = [float(sample) for sample in samples]
         return Estimate(statistics.fmean(values), statistics.stdev(values) / math.sqrt(len(values)))
 

@@ -13,8 +13,8 @@ from yaglom.oracle.balls import ExactPolynomial, exact_number
 from yaglom.oracle.checks.algebraic import rational
 
 
-def _operator(combine: Callable[["Germ", "Germ"], Any]) -> Callable[["Germ", Any], Any]:
-    def method(self: "Germ", other: Any) -> Any:
+def _operator(combine: Callable[[Germ, Germ], Any]) -> Callable[[Germ, Any], Any]:
+    def method(self: Germ, other: Any) -> Any:
         if isinstance(other, numbers.Rational):
             other = line(other, ZERO)
         return combine(self, other) if isinstance(other, Germ) else NotImplemented
@@ -22,7 +22,7 @@ def _operator(combine: Callable[["Germ", "Germ"], Any]) -> Callable[["Germ", Any
     return method
 
 
-def _reduced(top: ExactPolynomial, bottom: ExactPolynomial) -> "Germ":
+def _reduced(top: ExactPolynomial, bottom: ExactPolynomial) -> Germ:
     if bottom.is_zero():
         raise ZeroDivisionError("division by zero")
     common = top.gcd(bottom)
@@ -46,7 +46,7 @@ class Germ:
     __eq__ = _operator(lambda a, b: (a - b).top.is_zero())
     __lt__ = _operator(lambda a, b: (a - b).is_negative())
 
-    def __pow__(self, power: int) -> "Germ":
+    def __pow__(self, power: int) -> Germ:
         return Germ(self.top**power, self.bottom**power) if power >= 0 else 1 / self**-power
 
     def is_negative(self) -> bool:

@@ -38,7 +38,7 @@ class _Sum:
     speeds: Array
 
     @staticmethod
-    def along(polynomial: Polynomial, P: Mapping[str, Rational], u: Array) -> "_Sum":
+    def along(polynomial: Polynomial, P: Mapping[str, Rational], u: Array) -> _Sum:
         # Measuring from the largest term, which comes first, keeps the balls narrow.
         terms = sorted(polynomial, key=lambda term: -abs(Formula((term,)).at(P)))
         sizes = np.array([Formula((term,)).at(P) for term in terms], dtype=object)

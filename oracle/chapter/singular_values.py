@@ -1,7 +1,7 @@
 """Singular values and directions of a sensitivity matrix. Their squares are algebraic, so the checks are exact."""
 
 import functools
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import mpmath
 import numpy as np
@@ -26,7 +26,7 @@ from yaglom.oracle.checks.statement import Claims, Hypotheses, Statement
 # The cost of exact singular vectors climbs steeply with their length.
 MAX_EXACT_COORDINATES = 40
 _BITS = 192
-SensitivityMatrix: TypeAlias = Annotated[Array, Shape("q", "s")]
+type SensitivityMatrix = Annotated[Array, Shape("q", "s")]
 
 
 class _Matrices(Shape):

@@ -1,6 +1,6 @@
 """Swarm states, the cemetery, and the four moments."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from yaglom.oracle.checks.matrices import squared_norms
 from yaglom.oracle.checks.premises import nonnegative, probability, require
 from yaglom.oracle.checks.registry import define
 
-Walkers: TypeAlias = Annotated[Array, Points("N")]
-PerWalker: TypeAlias = Annotated[Array, Shape("N")]
-WalkerSet: TypeAlias = Annotated[list[int], Positions("N")]
+type Walkers = Annotated[Array, Points("N")]
+type PerWalker = Annotated[Array, Shape("N")]
+type WalkerSet = Annotated[list[int], Positions("N")]
 # A finite state space of swarms: for each state, the positions and the alive indicators of its walkers.
-Swarms: TypeAlias = Annotated[Array, Points("n", "N")]
-AliveByState: TypeAlias = Annotated[Array, Flags("n", "N")]
+type Swarms = Annotated[Array, Points("n", "N")]
+type AliveByState = Annotated[Array, Flags("n", "N")]
 
 
 def is_cemetery(alive: Any) -> bool:

@@ -1,6 +1,6 @@
 """Weights that turn a comparison matrix into one contraction rate."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from yaglom.models.constants import DriftWeights
 from yaglom.models.errors import InputError
@@ -14,8 +14,8 @@ from yaglom.oracle.checks.registry import statement
 from yaglom.oracle.checks.statement import Claims, Hypotheses, Statement
 
 # The axis q runs over the components of a vector of observables.
-ComparisonMatrix: TypeAlias = Annotated[Array, Shape("q", "q")]
-PerComponent: TypeAlias = Annotated[Array, Shape("q")]
+type ComparisonMatrix = Annotated[Array, Shape("q", "q")]
+type PerComponent = Annotated[Array, Shape("q")]
 
 
 @exact_arguments

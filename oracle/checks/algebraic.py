@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
@@ -41,8 +41,8 @@ def _real_roots(polynomial: ExactPolynomial) -> list[Real]:
     return [root.real for root, _ in roots if root.imag.is_zero()]
 
 
-def _operator(combine: Callable[..., ExactPolynomial]) -> Callable[["Algebraic", Any], Any]:
-    def method(self: "Algebraic", other: Any) -> Any:
+def _operator(combine: Callable[..., ExactPolynomial]) -> Callable[[Algebraic, Any], Any]:
+    def method(self: Algebraic, other: Any) -> Any:
         if isinstance(other, numbers.Rational):
             operand = ExactPolynomial([exact_number(other)])
         elif isinstance(other, Algebraic) and self.shares_root_with(other):
@@ -89,7 +89,7 @@ class Algebraic:
         half = self ** (exponent // 2)
         return half * half * (self if exponent % 2 else 1)
 
-    def shares_root_with(self, other: "Algebraic") -> bool:
+    def shares_root_with(self, other: Algebraic) -> bool:
         return bool(self.root.polynomial == other.root.polynomial)
 
     def ball(self) -> Real:
@@ -113,7 +113,7 @@ class Algebraic:
             return 1 if difference.ball() > 0 else -1
         return int(difference > 0) - int(difference < 0)
 
-    def _compare_roots(self, other: "Algebraic") -> int:
+    def _compare_roots(self, other: Algebraic) -> int:
         if not (self.polynomial.is_gen() and other.polynomial.is_gen()):
             raise TypeError("numbers on different roots compare only as enclosures")
         # Different irreducible polynomials share no root, so this ends.
@@ -147,7 +147,7 @@ class Algebraic:
         return f"<algebraic number near {float(self)!r}>"
 
 
-Exact: TypeAlias = Rational | Algebraic
+type Exact = Rational | Algebraic
 
 
 def _at_root(polynomial: ExactPolynomial, root: Root) -> Exact:

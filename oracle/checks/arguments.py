@@ -5,12 +5,11 @@ An axis has a name, such as "n", or a fixed length. Axes of one name must agree 
 
 import functools
 import inspect
-import types
 import typing
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,11 +23,9 @@ from yaglom.models.rationals import ONE, ZERO, Rational, brief, exact, exact_at,
 from yaglom.oracle.checks.algebraic import Algebraic, Exact
 from yaglom.oracle.checks.limits import MAX_ARGUMENT_ENTRIES, MAX_COUNT, MAX_KERNEL_STATES
 
-Array: TypeAlias = NDArray[Any]
-Result = TypeVar("Result")
-Given = TypeVar("Given")
+type Array = NDArray[Any]
 # An optional argument that comes with others. Like `Given | None`, but a type checker trusts `given_together`.
-Grouped: TypeAlias = Given | Any
+type Grouped[Given] = Given | Any
 # The source's letters that a parameter spells otherwise: "lambda" is a keyword, and one check needs no such subscript.
 _SPELLINGS = {
     "lambda": "lambda_",
@@ -239,17 +236,17 @@ class Positions(Reader):
         return positions
 
 
-Scalar: TypeAlias = Annotated[Rational, Number()]
-ExactScalar: TypeAlias = Annotated[Exact, Number(algebraic=True)]
-Count: TypeAlias = Annotated[int, Whole()]
-PositiveCount: TypeAlias = Annotated[int, Whole(1)]
-Vector: TypeAlias = Annotated[Array, Shape("n")]
-Matrix: TypeAlias = Annotated[Array, Shape("n", "n")]
-Law: TypeAlias = Annotated[Array, Probabilities("n")]
-Kernel: TypeAlias = Annotated[Array, Transitions()]
-ConservativeKernel: TypeAlias = Annotated[Array, Transitions(keep_absorbing=True)]
-Generator: TypeAlias = Annotated[Array, Rates("n", "n")]
-StateSet: TypeAlias = Annotated[list[int], Positions()]
+type Scalar = Annotated[Rational, Number()]
+type ExactScalar = Annotated[Exact, Number(algebraic=True)]
+type Count = Annotated[int, Whole()]
+type PositiveCount = Annotated[int, Whole(1)]
+type Vector = Annotated[Array, Shape("n")]
+type Matrix = Annotated[Array, Shape("n", "n")]
+type Law = Annotated[Array, Probabilities("n")]
+type Kernel = Annotated[Array, Transitions()]
+type ConservativeKernel = Annotated[Array, Transitions(keep_absorbing=True)]
+type Generator = Annotated[Array, Rates("n", "n")]
+type StateSet = Annotated[list[int], Positions()]
 
 
 class Door:
@@ -294,8 +291,10 @@ class Door:
 
 
 def _read(hint: Any, value: Any, name: str, reading: Reading) -> Any:
+    while isinstance(hint, typing.TypeAliasType):
+        hint = hint.__value__
     origin, parts = typing.get_origin(hint), typing.get_args(hint)
-    if origin in (typing.Union, types.UnionType) and parts[1:] in ((type(None),), (Any,)):
+    if origin is Grouped or (origin is typing.Union and parts[1:] == (type(None),)):
         return None if value is None else _read(parts[0], value, name, reading)
     if origin is Annotated:
         return parts[-1].read(value, name, reading)
@@ -306,7 +305,7 @@ def _read(hint: Any, value: Any, name: str, reading: Reading) -> Any:
     return value
 
 
-def exact_arguments(function: Callable[..., Result]) -> Callable[..., Result]:
+def exact_arguments[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """Let a plain function take lists, arrays, floats, fractions, strings and chains, and see only exact values."""
     door = Door(function, function.__name__)
 

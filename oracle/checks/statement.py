@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from yaglom.models.verdicts import Comparison, Verdict
 
-Claims: TypeAlias = dict[str, Comparison]
-Hypotheses: TypeAlias = dict[str, Comparison | Callable[[], Comparison]]
+type Claims = dict[str, Comparison]
+type Hypotheses = dict[str, Comparison | Callable[[], Comparison]]
 
 
 @dataclass(frozen=True)

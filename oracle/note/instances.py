@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -27,8 +27,6 @@ from yaglom.oracle.particle_systems.counts import CountChain
 from yaglom.oracle.particle_systems.law import mean_square_errors
 from yaglom.oracle.refinement import enclosed, refine
 
-Balls = TypeVar("Balls")
-
 
 class _Process(Rates):
     """A continuous `Chain`, or a matrix as `Chain.from_rates` reads it."""
@@ -42,7 +40,7 @@ class _Process(Rates):
             raise InputError(f"{name}: {error}") from None
 
 
-Process: TypeAlias = Annotated[Chain, _Process("n", "n")]
+type Process = Annotated[Chain, _Process("n", "n")]
 
 
 class Model:
@@ -121,7 +119,7 @@ class Population:
         return accurate(lambda: mean_square_errors(self.system, self.system.laws([T]), [T], f)[0]).sqrt()
 
 
-def accurate(compute: Callable[[], Balls]) -> Balls:
+def accurate[Balls](compute: Callable[[], Balls]) -> Balls:
     """Balls that keep a fair share of the working precision, however much cancels. Any zero must be exact."""
     digits = working_bits() // 8
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from yaglom.models.errors import SizeError
 from yaglom.models.rationals import ONE, ZERO, Rational
 from yaglom.oracle.flows import Rows, carried
 
-Counts: TypeAlias = tuple[int, ...]
+type Counts = tuple[int, ...]
 MAX_COUNT_VECTORS = 20_000
 MAX_LAW_STATES = 200
 MAX_EVENTS = 1_000_000

@@ -22,7 +22,7 @@ from yaglom.oracle.particle_systems.counts import EVENT_POWERS, MAX_LAW_STATES, 
 from yaglom.oracle.refinement import enclosed, refine
 
 
-def particle_law(chain: Chain, start: Any, n_min: int, n_max: int, time: Any, *, digits: int = 30) -> "ParticleLaw":
+def particle_law(chain: Chain, start: Any, n_min: int, n_max: int, time: Any, *, digits: int = 30) -> ParticleLaw:
     """The law of the particle system at a time or a list of times. `start` is the number of particles in each state."""
     n_min, n_max = read_limits(n_min, n_max)
     refuse_above(MAX_LAW_STATES, len(read_chain(chain)), "states for the exact law")
@@ -57,7 +57,7 @@ def _mean(power: int, of: Callable[[CountChain], Any], doc: str) -> Any:
 
 
 def _second_moment(power: int, doc: str) -> Any:
-    def balls(self: "ParticleLaw") -> Any:
+    def balls(self: ParticleLaw) -> Any:
         counts = self.system.counts
         moments = np.full((len(self.times), counts.shape[1], counts.shape[1]), Real(0))
         for law, row in zip(self._laws(power).T, counts, strict=True):
@@ -123,7 +123,7 @@ class ParticleLaw(Displayed):
         return self._shown(self._enclosed(lambda: mean_square_errors(self.system, self._laws(0), self.times, exact)))
 
     @property
-    def enclosure(self) -> "ParticleLaw":
+    def enclosure(self) -> ParticleLaw:
         """The same fields, with an `Interval` in place of each number."""
         return replace(self, _as_intervals=True)
 

@@ -71,7 +71,7 @@ class _Replica:
     max_events: float = math.inf
 
     @classmethod
-    def of(cls, request: Request) -> "_Replica":
+    def of(cls, request: Request) -> _Replica:
         model, start = request.model, request.start
         if isinstance(model, Chain):
             states = np.repeat(np.arange(len(model)), start).tolist()

@@ -177,7 +177,7 @@ def replies(rng, show, folder):
     show(f"{name}: {line[:5000]!r}")
     try:
         output = output_of(Program(["never started"], 1)._decoded(line))
-    except (Fault, Unsupported):
+    except Fault, Unsupported:
         return "refused"
     if operation.mismatch(text, output):
         return "failed"

@@ -42,7 +42,7 @@ def run_trials(target, seeds):
             signal.setitimer(signal.ITIMER_VIRTUAL, _MOST_SECONDS)
             try:
                 tally[TARGETS[target](random.Random(f"{target} {seed}"), shown.append, Path(folder))] += 1
-            except (Exception, _Hang):
+            except Exception, _Hang:
                 tally["FAILED"] += 1
                 repeat = f"python -m tests.campaign {target} --first {seed} --count 1"
                 failures.append(f"{repeat}\n{shown[-1][:5000]}\n{traceback.format_exc(-3)}")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from scipy import sparse
+from scipy import linalg, sparse
 
 from tests.comparing import assert_agree, is_close, worst_error
 from tests.strategies import chains
@@ -123,7 +123,7 @@ def test_a_band_does_not_hide_a_bridge():
 def test_a_tree_of_small_classes():
     rng, sizes = np.random.default_rng(0), [2, 3, 5, 1] * 10
     starts = np.cumsum([0, *sizes])
-    rates = sparse.block_diag([rng.random((size, size)) for size in sizes]).toarray()
+    rates = linalg.block_diag(*(rng.random((size, size)) for size in sizes))
     for number in range(1, len(sizes)):
         rates[starts[number // 2], starts[number]] += 0.1
     for slowest in (0, starts[-3]):

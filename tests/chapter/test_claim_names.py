@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import typing
 from itertools import pairwise
 
 import numpy as np
@@ -68,11 +69,16 @@ def instance_with(cases, name):
     return find(cases.label).door.read((), found)[0]
 
 
+def spelled_out(hint):
+    hint = getattr(hint, "__value__", hint) if isinstance(hint, typing.TypeAliasType) else hint
+    return " ".join([repr(hint), *map(spelled_out, typing.get_args(hint))])
+
+
 def read_range(cases, name):
     """The sides and relations of a name such as "0 <= r < 1" or "a, b > 0". None if a side is more than numbers."""
     parts = RELATION.split(RANGES.get(name, name))
     sides, hints = [side.split(", ") for side in parts[::2]], find(cases.label).door.hints
-    known = [argument for argument, hint in hints.items() if not re.search("Formula|Coordinates", repr(hint))]
+    known = [argument for argument, hint in hints.items() if not re.search("Formula|Coordinates", spelled_out(hint))]
     is_plain = len(sides) > 1 and all(term.isdigit() or term in known for side in sides for term in side)
     return (sides, parts[1::2]) if is_plain else None
 

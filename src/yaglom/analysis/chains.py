@@ -16,6 +16,9 @@ from yaglom.models.jump_processes import JumpProcess
 from yaglom.models.limits import MAX_CERTIFIED_MIXING_STATES, MAX_MIXING_STATES, MAX_RESULT_ENTRIES
 from yaglom.models.mixing import read_tolerance
 from yaglom.models.queries import read_chain, read_digits, read_start
+lazy from yaglom import fast, oracle
+lazy from yaglom.analysis import continua
+lazy from yaglom.fast.spectrum import remembering
 
 DEFAULT_DIGITS = 20
 MOST_QSDS = 1_000
@@ -81,8 +84,6 @@ def _continuous(
     V: Any,
     progress: Progress,
 ) -> Any:
-    from yaglom.analysis import continua
-
     if start is not None and not hasattr(start, "cdf"):
         model.read_points(start, "start")
     found = convergence.mixing(model, limit, V=V, certify=certify) if mixing else None
@@ -102,8 +103,6 @@ def _solve(chain: Chain, start: Any, digits: int | None, certify: bool | None, p
     wanted = DEFAULT_DIGITS if digits is None else read_digits(digits)
 
     def certified(proposal: Report | None, *notes: str) -> Report:
-        from yaglom import oracle
-
         progress(f"certifying {wanted} digits")
         report = _gather(oracle, chain, start, {"digits": wanted}, proposal)
         return replace(report, notes=(*report.notes, *notes), shown_digits=digits or report.shown_digits)
@@ -111,9 +110,6 @@ def _solve(chain: Chain, start: Any, digits: int | None, certify: bool | None, p
     if certify is not False and is_small(chain):
         return certified(None)
     progress("solving")
-    from yaglom import fast
-    from yaglom.fast.spectrum import remembering
-
     try:
         with remembering():
             proposal = _gather(fast, chain, start, {}, None)

@@ -19,6 +19,8 @@ from yaglom.models.fields import coordinate_names, spell_point
 from yaglom.models.mixing import Mixing
 from yaglom.models.numbers import Enclosed
 from yaglom.models.results import QSD
+lazy from yaglom import fast, oracle
+lazy from yaglom.analysis.continuum_plots import draw
 
 _RATES = ("decay_rate", "survival", "mean_lifetime")
 # Files carry more digits than the estimated error leaves, so that rounding them does not add to it.
@@ -93,8 +95,6 @@ class ContinuousReport(Sectioned):
 
     def plot(self) -> Any:
         """A matplotlib figure of the QSD, the mean time from each point, and the mixing bounds."""
-        from yaglom.analysis.continuum_plots import draw
-
         return draw(self)
 
     def sections(self) -> list[Section]:
@@ -179,8 +179,6 @@ def solve(
 def _solve(
     model: Continuum, start: Any, digits: int, certify: bool | None, progress: Callable[[str], None]
 ) -> ContinuousReport:
-    from yaglom import fast
-
     progress("refining the mesh")
     notes, qsd, absorption, from_start, certificate = [], None, None, None, None
     try:
@@ -206,8 +204,6 @@ def _solve(
 
 def _certificate(qsd: ContinuousQSD, digits: int, is_asked: bool) -> tuple[QSD | None, str | None]:
     """The oracle's QSD of the finest matrix, or the reason why there is none."""
-    from yaglom import oracle
-
     # A product is solved factor by factor, so it has no answer for the joint matrix to start from.
     guess = qsd.matrix if isinstance(qsd.matrix, QSD) else None
     try:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,14 +10,12 @@ from matplotlib.figure import Figure
 from yaglom.analysis.plots import draw_mixing, panels
 from yaglom.models.continuous.results import ContinuousResult
 from yaglom.models.entries import Floats
-
-if TYPE_CHECKING:
-    from yaglom.analysis.continua import ContinuousReport
+lazy from yaglom.analysis.continua import ContinuousReport
 
 _LINE_POINTS, _MAP_POINTS = 300, 70
 
 
-def draw(report: "ContinuousReport") -> Figure:
+def draw(report: ContinuousReport) -> Figure:
     qsd, absorption, mixing = report.qsd, report.absorption, report.mixing
     figure, axes = panels(max(1, bool(qsd) + bool(absorption) + bool(mixing and mixing.true_steps)))
     if qsd:

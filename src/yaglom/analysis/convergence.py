@@ -17,6 +17,11 @@ from yaglom.models.mixing import Bound, Mixing, block_failure, harris_failure, r
 from yaglom.models.queries import read_chain, read_count
 from yaglom.models.rationals import ONE, Rational
 from yaglom.models.results import QSD
+lazy from yaglom import fast
+lazy from yaglom.fast import mixing as search
+lazy from yaglom.fast.powers import Powers
+lazy from yaglom.oracle.mixing import Powers as ExactPowers
+lazy from yaglom.oracle.mixing import certify_bound, certify_true_steps
 
 DEFAULT_TOLERANCE = "1e-6"
 MOST_STATES_UNASKED = 100
@@ -95,9 +100,6 @@ def _read_function(chain: Chain, V: Any) -> Floats:
 
 
 def _search(chain: Chain, limit: QSD | str, tolerance: Rational, V: Floats | None, m: int | None) -> Mixing:
-    from yaglom.fast import mixing as search
-    from yaglom.fast.powers import Powers
-
     two_sided, conservative = block_failure(chain), harris_failure(chain)
     bounds = {
         name: Bound(fails=two_sided if name in (names.BLOCK, names.BIRKHOFF) else conservative) for name in names.TITLES
@@ -122,8 +124,6 @@ def _search(chain: Chain, limit: QSD | str, tolerance: Rational, V: Floats | Non
 
 def _limit_or_reason(chain: Chain) -> QSD | str:
     """The QSD that every start tends to, or why there is none."""
-    from yaglom import fast
-
     try:
         found = fast.qsd(chain)
     except NoQSDError:
@@ -134,10 +134,8 @@ def _limit_or_reason(chain: Chain) -> QSD | str:
 
 
 def _certified(chain: Chain, proposal: Mixing) -> Mixing:
-    from yaglom.oracle.mixing import Powers, certify_bound, certify_true_steps
-
     if proposal.true_steps is None:
         return replace(proposal, is_certified=True)
-    powers, tolerance = Powers(chain, proposal.h), proposal.tolerance
+    powers, tolerance = ExactPowers(chain, proposal.h), proposal.tolerance
     bounds = {name: certify_bound(name, powers, bound, tolerance) for name, bound in proposal.bounds.items()}
     return replace(proposal, bounds=bounds, true_steps=certify_true_steps(powers, tolerance), is_certified=True)

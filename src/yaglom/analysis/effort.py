@@ -5,6 +5,8 @@ import numpy as np
 from yaglom.models.chain import Chain
 from yaglom.models.errors import SizeError
 from yaglom.models.results import QSD, Absorption
+lazy from yaglom.fast.blocks import Block
+lazy from yaglom.fast.plans import multiplications
 
 MOST_SECONDS = 7_200
 _SECONDS_UNASKED = 5
@@ -21,9 +23,6 @@ def is_small(chain: Chain) -> bool:
 
 
 def oracle_seconds(chain: Chain, digits: int, qsds: list[QSD], absorption: Absorption | None) -> float:
-    from yaglom.fast.blocks import Block
-    from yaglom.fast.plans import multiplications
-
     size, entries = len(chain.live), transition_count(chain)
     vectors = len(qsds) + (len(absorption.numbers) if absorption else 0)
     microseconds = 6.0 * entries + (30 + 12 * vectors) * size + 200 * len(chain.classes) * len(qsds) ** 0.5

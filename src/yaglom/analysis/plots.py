@@ -2,7 +2,7 @@
 
 import io
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import mpmath
 import numpy as np
@@ -16,9 +16,8 @@ from yaglom.models.errors import YaglomError
 from yaglom.models.labels import Labels
 from yaglom.models.mixing import TITLES, Mixing
 from yaglom.models.rationals import exact
-
-if TYPE_CHECKING:
-    from yaglom.analysis.reports import Report
+lazy from yaglom import fast
+lazy from yaglom.analysis.reports import Report
 
 _MOST_LAWS = 4
 _MOST_BARS = 30
@@ -43,7 +42,7 @@ def panels(count: int) -> tuple[Figure, list[Axes]]:
     return figure, found
 
 
-def draw(report: "Report") -> Figure:
+def draw(report: Report) -> Figure:
     """The slowest laws, again on a log scale if they span many orders, and survival from them and from the start."""
     laws = {
         "QSD" if len(report.qsds) == 1 else f"QSD {number}": qsd.quantity("distribution").rough_logs()
@@ -151,7 +150,7 @@ def draw_by_state(axes: Axes, states: Labels, series: dict[str, Floats], quantit
         axes.legend(frameon=False)
 
 
-def _horizon(report: "Report") -> Any:
+def _horizon(report: Report) -> Any:
     """How far the survival curves run, or 0 if nothing decays."""
     spans = [_LIFETIMES / abs(mpmath.mpf(qsd.decay_rate)) for qsd in report.qsds[:_MOST_LAWS] if qsd.decay_rate != 0]
     if report.from_start and report.from_start.mean_time < math.inf:
@@ -161,7 +160,7 @@ def _horizon(report: "Report") -> Any:
     return max(spans, default=0)
 
 
-def _survival(axes: Axes, report: "Report", horizon: Any) -> None:
+def _survival(axes: Axes, report: Report, horizon: Any) -> None:
     """Time is in units of a power of ten near the horizon, which may be past the range of floats."""
     chain = report.chain
     dying = [(number, qsd) for number, qsd in enumerate(report.qsds[:_MOST_LAWS], start=1) if qsd.decay_rate != 0]
@@ -183,9 +182,7 @@ def _survival(axes: Axes, report: "Report", horizon: Any) -> None:
     axes.legend(frameon=False)
 
 
-def _from_start(axes: Axes, report: "Report", times: Floats, unit: Any, style: dict[str, Any]) -> None:
-    from yaglom import fast
-
+def _from_start(axes: Axes, report: Report, times: Floats, unit: Any, style: dict[str, Any]) -> None:
     chain, start = report.chain, report.start
     label = f"from state {_name(start)}" if chain.states.find(start) is not None else "from the start"
     if start is None:

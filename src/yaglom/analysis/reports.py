@@ -9,6 +9,7 @@ from yaglom.models.display import Table, state_table
 from yaglom.models.mixing import Mixing
 from yaglom.models.numbers import Enclosed, Numbers
 from yaglom.models.results import FAST_DIGITS, FAST_TOLERANCE, QSD, Absorption
+lazy from yaglom.analysis.plots import draw
 
 _MOST_QSDS_SHOWN = 4
 _MOST_ENDINGS_SHOWN = 4
@@ -70,8 +71,6 @@ class Report(Sectioned):
 
     def plot(self) -> Any:
         """A matplotlib figure of the laws, the survival curves and the mixing bounds."""
-        from yaglom.analysis.plots import draw
-
         return draw(self)
 
     def _texts(self, numbers: Numbers) -> list[str]:

@@ -1,16 +1,18 @@
 """The command `analyze`."""
 
 import json
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import click
 
 from yaglom.cli.outputs import check_outputs, write_plot
 from yaglom.cli.progress import progress
 from yaglom.cli.reading import matrix_options
-
-if TYPE_CHECKING:
-    from yaglom.models.chain import Chain
+lazy from yaglom.analysis.chains import analyze
+lazy from yaglom.formats import load
+lazy from yaglom.formats.output import write_csv
+lazy from yaglom.models.chain import Chain
+lazy from yaglom.models.expressions import read_float
 
 
 @click.command("analyze")
@@ -55,10 +57,6 @@ def analyze_command(
         raise click.UsageError("give --continuous or --discrete, not both")
     check_outputs(file, csv=csv_path, plot=plot_path)
     with progress("reading the file") as stage:
-        from yaglom.analysis.chains import analyze
-        from yaglom.formats import load
-        from yaglom.formats.output import write_csv
-
         time: Any = "continuous" if continuous else "discrete" if discrete else None
         chain = load(file, time=time, columns=columns, rows=rows)
         report = analyze(
@@ -85,15 +83,13 @@ def analyze_command(
 
 def point_named(text: str | None) -> list[float] | None:
     """Coordinates between commas or spaces, with or without brackets."""
-    from yaglom.models.expressions import read_float
-
     if text is None:
         return None
     bare = text.strip()[1:-1] if text.strip()[:1] + text.strip()[-1:] in ("()", "[]") else text
     return [read_float(part, "--start") for part in bare.split("," if "," in bare else None)]
 
 
-def state_named(chain: "Chain", name: str | None) -> Any:
+def state_named(chain: Chain, name: str | None) -> Any:
     """The label that is spelled `name`. Spaces and brackets are free in a tuple."""
     if name is None or chain.states.find(name) is not None:
         return name

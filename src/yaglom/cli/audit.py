@@ -5,6 +5,7 @@ import json
 import click
 
 from yaglom.cli.progress import progress
+lazy from yaglom.analysis.auditing.audit import audit
 
 
 @click.command("audit")
@@ -28,8 +29,6 @@ def audit_command(trace: str, potential: str | None, rounding: str | None, false
     status is 1 if there is a fault.
     """
     with progress("checking the trace"):
-        from yaglom.analysis.auditing.audit import audit
-
         report = audit(trace, rounding=rounding, false_alarm=false_alarm, U=potential)
     click.echo(json.dumps(report.to_json(), indent=2) if as_json else str(report))
     if not report.passed:

@@ -7,6 +7,11 @@ import click
 
 from yaglom.cli.outputs import check_outputs
 from yaglom.cli.progress import progress
+lazy from yaglom.conformance.junit import junit_xml
+lazy from yaglom.conformance.runner import conform
+lazy from yaglom.conformance.vectors import FORMAT, write_vectors
+lazy from yaglom.formats.output import atomic_write
+lazy from yaglom.models.display import printable
 
 
 @click.command("conform", context_settings={"allow_interspersed_args": False})
@@ -39,10 +44,6 @@ def conform_command(
     for word in command:
         check_outputs(word, junit=junit)
     with progress("preparing the cases") as stage:
-        from yaglom.conformance.junit import junit_xml
-        from yaglom.conformance.runner import conform
-        from yaglom.formats.output import atomic_write
-
         names = [name.strip() for names in only for name in names.split(",")]
         given = {name: value for name, value in options.items() if value is not None}
         report = conform(command, only=names, progress=stage, **given)
@@ -60,9 +61,6 @@ def conform_command(
 def vectors_command(folder: str, as_json: bool) -> None:
     """Write test vectors: the fixed cases of `conform` with the oracle's answers, and their JSON Schema."""
     with progress("asking the oracle"):
-        from yaglom.conformance.vectors import FORMAT, write_vectors
-        from yaglom.models.display import printable
-
         paths = write_vectors(folder)
     if as_json:
         click.echo(json.dumps({"format": FORMAT, "files": list(map(str, paths))}, indent=2))

@@ -9,6 +9,11 @@ from yaglom.cli.outputs import check_outputs, write_plot
 from yaglom.cli.progress import progress
 from yaglom.cli.replicas import executor_at, replica_progress
 from yaglom.models.errors import AccuracyError, Interrupted
+lazy from yaglom import fast
+lazy from yaglom.analysis.swarms import reports
+lazy from yaglom.analysis.swarms.quasi_stationary import swarm_qsd
+lazy from yaglom.formats.gas_json import load_gas
+lazy from yaglom.formats.output import write_csv
 
 
 @click.command("gas")
@@ -62,12 +67,6 @@ def gas_command(
     run, law = None, None
     stop: BaseException | None = None
     with progress("reading the file") as stage:
-        from yaglom import fast
-        from yaglom.analysis.swarms import reports
-        from yaglom.analysis.swarms.quasi_stationary import swarm_qsd
-        from yaglom.formats.gas_json import load_gas
-        from yaglom.formats.output import write_csv
-
         gas, x, v, barrier = load_gas(file)
         if trace_path is not None:
             reports.refuse_long_trace(steps, gas.N, gas.d)

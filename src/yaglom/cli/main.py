@@ -12,6 +12,7 @@ from yaglom.cli.simulate import simulate_command
 from yaglom.cli.statements import check_command, statements_command
 from yaglom.cli.tune import tune_command
 from yaglom.models.errors import YaglomError
+lazy from yaglom.models.display import printable
 
 
 class _Commands(click.Group):
@@ -19,14 +20,10 @@ class _Commands(click.Group):
         try:
             return super().invoke(context)
         except (YaglomError, MemoryError) as error:
-            from yaglom.models.display import printable
-
             message = "there is not enough memory for this job" if isinstance(error, MemoryError) else error
             click.echo(f"error: {printable(message)}", err=True)
             raise click.exceptions.Exit(2) from None
         except click.UsageError as error:
-            from yaglom.models.display import printable
-
             if (text := printable(error.message)) == error.message:
                 raise
             raise click.UsageError(text, error.ctx) from None

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from yaglom.models.errors import InputError
+lazy from yaglom.formats.output import atomic_write
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
 
@@ -25,8 +26,6 @@ def check_outputs(file: str, **paths: str | None) -> None:
 
 
 def write_plot(figure: Any, path: str) -> None:
-    from yaglom.formats.output import atomic_write
-
     with atomic_write(path, "wb") as stream:
         figure.savefig(stream, format=_suffix(path), dpi=130)
 

@@ -7,6 +7,9 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+lazy from rich.console import Console
+lazy from rich.text import Text
+
 _QUIET_SECONDS = 1.5
 _SECONDS_BETWEEN_LOG_LINES = 30
 
@@ -20,9 +23,6 @@ def progress(first_stage: str) -> Iterator[Callable[[str], None]]:
         return "compiling the fast path, on first use only" if _is_compiling() else stages[-1]
 
     def spin() -> None:
-        from rich.console import Console
-        from rich.text import Text
-
         with Console(stderr=True).status("") as status:
             while not finished.wait(0.1):
                 status.update(Text(f"{doing()} ({time.monotonic() - began:.0f} s)"))

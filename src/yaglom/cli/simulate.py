@@ -12,6 +12,9 @@ from yaglom.cli.progress import progress
 from yaglom.cli.reading import matrix_options
 from yaglom.cli.replicas import executor_at, replica_progress
 from yaglom.models.errors import InputError, Interrupted
+lazy from yaglom.analysis.particles.simulation import simulate
+lazy from yaglom.formats import load
+lazy from yaglom.formats.output import write_csv
 
 _ASSIGNMENT = re.compile(r"\s*([^=]+?)\s*=\s*([^=,\s]+)\s*,?")
 _NAMED_FORMULA = re.compile(r"\s*([^\W\d][\w -]*?)\s*=(?!=)(.*)", re.DOTALL)
@@ -58,10 +61,6 @@ def simulate_command(
     check_outputs(file, csv=csv_path, plot=plot_path)
     is_interrupted = False
     with progress("reading the file") as stage:
-        from yaglom.analysis.particles.simulation import simulate
-        from yaglom.formats import load
-        from yaglom.formats.output import write_csv
-
         model = load(file, time="continuous" if continuous else None, columns=columns, rows=rows)
         options |= {
             "start": _start(model, start),

@@ -8,9 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Column, Table
+lazy from rich.text import Text
 
 from yaglom.cli.progress import progress
 from yaglom.models.errors import InputError, SizeError
+lazy from yaglom.formats.json_text import without_repeats
+lazy from yaglom.models.verdicts import TABLE_HEADINGS
+lazy from yaglom.oracle.checks.registry import find, statements
 
 MAX_INPUT_BYTES = 50_000_000
 _COLOURS = {"holds": "green", "violated": "red", "not_applicable": "yellow", "undecided": "yellow"}
@@ -23,8 +30,6 @@ _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON 
 @_json_option
 def statements_command(label: str | None, as_json: bool) -> None:
     """List the labelled statements, or describe the one with LABEL."""
-    from yaglom.oracle.checks.registry import find, statements
-
     entries = [entry.to_json() for entry in (statements() if label is None else [find(label)])]
     if as_json:
         click.echo(json.dumps(entries, indent=2))
@@ -48,12 +53,6 @@ def check_command(label: str, source: str | None, as_json: bool) -> None:
     The file holds one object of arguments, named as `yaglom statements LABEL` shows. Numbers are read exactly, and may
     be strings such as "1/3". A remark needs no file. The exit status is 1 if the statement is violated.
     """
-    from rich.console import Console
-    from rich.text import Text
-
-    from yaglom.models.verdicts import TABLE_HEADINGS
-    from yaglom.oracle.checks.registry import find
-
     entry, arguments = find(label), {} if source is None else _read_arguments(source)
     with progress("deciding the statement"):
         result = entry.decide(**arguments)
@@ -69,11 +68,6 @@ def check_command(label: str, source: str | None, as_json: bool) -> None:
 
 
 def _print_table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
     # Prose wraps. Labels and numbers must stay whole, to be copied.
     columns = (Column(heading, no_wrap=heading not in _PROSE, overflow="fold") for heading in headings)
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
@@ -83,8 +77,6 @@ def _print_table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> 
 
 
 def _read_arguments(source: str) -> dict[str, Any]:
-    from yaglom.formats.json_text import without_repeats
-
     try:
         with sys.stdin.buffer if source == "-" else Path(source).open("rb") as stream:
             content = stream.read(MAX_INPUT_BYTES + 1)

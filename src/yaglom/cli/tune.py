@@ -7,6 +7,8 @@ import click
 from yaglom.cli.outputs import check_outputs, write_plot
 from yaglom.cli.progress import progress
 from yaglom.models.errors import InputError
+lazy from yaglom.analysis.tuning.jobs import tune
+lazy from yaglom.formats.tuning_json import read_tuning
 
 
 @click.command("tune")
@@ -22,9 +24,6 @@ def tune_command(file: str, as_json: bool, plot_path: str | None) -> None:
     """
     check_outputs(file, plot=plot_path)
     with progress("reading the file") as stage:
-        from yaglom.analysis.tuning.jobs import tune
-        from yaglom.formats.tuning_json import read_tuning
-
         arguments = read_tuning(file)
         try:
             report = tune(**arguments, progress=stage)

@@ -92,7 +92,7 @@ class Operation:
     def is_fair(self, text: str, extreme: bool) -> bool:
         try:
             return _has_sizes_within(self.answer(text), EXTREME_ORDERS if extreme else ORDINARY_ORDERS)
-        except (NoQSDError, SeveralQSDsError):
+        except NoQSDError, SeveralQSDsError:
             return False
 
     def mismatch(self, text: str, output: Any) -> Mismatch | None:

@@ -20,6 +20,7 @@ from yaglom.models.chain import Chain
 from yaglom.models.entries import Time
 from yaglom.models.errors import InputError
 from yaglom.models.queries import read_chain
+lazy from yaglom.formats.model_json import model_from_object
 
 TextReader = Callable[[str, Options], Any]
 
@@ -28,8 +29,6 @@ def _read_json(text: str, options: Options) -> Any:
     decoded = decode_json(text)
     if not (isinstance(decoded, dict) and str(decoded.get("format")).startswith("yaglom-model/")):
         return read_chain_json(decoded, options)
-    from yaglom.formats.model_json import model_from_object
-
     if options != Options():
         raise InputError("a model file is not a matrix, so leave out the options for reading one")
     return model_from_object(decoded)

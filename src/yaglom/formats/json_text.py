@@ -22,7 +22,7 @@ def decode_json(text: str) -> Any:
         cut = "; is it truncated?" if error.pos >= len(text.rstrip()) or "Unterminated" in error.msg else ""
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         raise InputError(f"line {error.lineno}, column {error.colno}: not valid JSON ({cause}){cut}") from None
-    except (ValueError, InvalidOperation):
+    except ValueError, InvalidOperation:
         raise InputError("a JSON number has too many digits, or too large an exponent") from None
     except RecursionError:
         raise InputError("the JSON is nested too deeply") from None

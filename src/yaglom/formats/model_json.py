@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+lazy from scipy import stats
 
 from yaglom.formats.json_text import require_format
 from yaglom.formats.wording import listed
@@ -112,8 +113,6 @@ class _Reader:
 
     def law(self, given: Any, place: str) -> Callable[[Any], Any]:
         """A continuous distribution of scipy.stats by name, with a formula in x for each of its parameters."""
-        from scipy import stats
-
         name = given.get("name") if isinstance(given, dict) else None
         family = vars(stats).get(name.strip().lower()) if isinstance(name, str) else None
         if not isinstance(family, stats.rv_continuous):

@@ -57,7 +57,7 @@ def read_trace(document: Any) -> Trace:
 def _decode(text: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=without_repeats)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         # The exact decoder is too slow for millions of floats, but it words the fault.
         return decode_json(text)
 
@@ -149,7 +149,7 @@ def _numbers(given: Any, name: str, place: str, shape: tuple[int, ...]) -> Any:
     """Floats of this shape, with NaN for null. In one dimension a walker's vector may be a plain number."""
     try:
         values = np.array(given, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise _fault(given, name, place, shape) from None
     if values.shape != shape and (*values.shape, 1) != shape:
         raise _fault(given, name, place, shape)
@@ -167,7 +167,7 @@ def _fault(given: Any, name: str, place: str, shape: tuple[int, ...]) -> InputEr
         try:
             if np.array(entry, dtype=np.float64).shape == shape[1:]:
                 continue
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             pass
         return InputError(f"{place}, walker {walker}: {name} must be {wanted}, not {brief(entry)}")
     return InputError(f"{place}: {name} must have shape {shape}")

@@ -71,7 +71,7 @@ class Chain:
             place = f"transitions[{number}]"
             try:
                 source, target, value = transition
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise InputError(f"{place} must be (from, to, value), not {brief(transition)}") from None
             sources.append(labels.position(source, place))
             targets.append(labels.position(target, place))
@@ -214,7 +214,7 @@ def _pairs(outgoing: Any, state: Any) -> list[tuple[Any, Any]]:
     pairs: list[Any] = list(given) if isinstance(given, Iterable) else [given]
     try:
         return [(target, value) for target, value in pairs if hash(target) is not None]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"moves({brief(state)}) must give a mapping or pairs from hashable states to values, not {brief(outgoing)}"
         ) from None

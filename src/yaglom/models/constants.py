@@ -1,12 +1,12 @@
 """The constants of drift and mixing bounds. The oracle fills them with exact numbers, and the fast path with floats."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
 # A rational, an algebraic number, a float, or an array of floats for a batch.
-Number: TypeAlias = Any
+type Number = Any
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,8 @@ from yaglom.models.errors import InputError, SizeError
 from yaglom.models.expressions import read_positive
 from yaglom.models.fields import Field
 from yaglom.models.rationals import brief
+lazy from yaglom.models.continuous.grids.layouts import lay_out
+lazy from yaglom.models.continuous.grids.meshes import grid_meshes
 
 
 class Diffusion(Continuum):
@@ -57,9 +59,6 @@ class Diffusion(Continuum):
         return model
 
     def meshes(self, starts: Floats) -> Iterator[Mesh]:
-        from yaglom.models.continuous.grids.layouts import lay_out
-        from yaglom.models.continuous.grids.meshes import grid_meshes
-
         if self.dim > 3:
             raise SizeError(f"a mesh in {self.dim} dimensions is past the limit of 3; simulate particles instead")
         return grid_meshes(self, lay_out(self.domain), starts, self._is_over_time)

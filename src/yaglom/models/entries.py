@@ -109,7 +109,7 @@ class ExactEntries(Entries):
     exact: dict[str, Rationals]
 
     @classmethod
-    def build(cls, sources: Indices, targets: Indices, values: Rationals, **exact: Rationals) -> "ExactEntries":
+    def build(cls, sources: Indices, targets: Indices, values: Rationals, **exact: Rationals) -> ExactEntries:
         """From positive off-diagonal entries in row order, and the vectors `stay`, `kill` and `branch`."""
         size = len(exact["kill"])
         rounded = Scaled.from_rationals(values)

@@ -85,7 +85,7 @@ class Expression:
                 lambda operation, *arguments: np.asarray(OPERATIONS[operation](*arguments), dtype=np.float64),
             )
 
-    def given(self, values: Mapping[str, "Expression"]) -> "Expression":
+    def given(self, values: Mapping[str, Expression]) -> Expression:
         """With expressions in place of some names."""
         parts = (
             values[step.value].steps if step.operation == "name" and step.value in values else (step,)
@@ -93,7 +93,7 @@ class Expression:
         )
         return Expression(tuple(step for part in parts for step in part), self.text)
 
-    def partial(self, name: str) -> "Expression":
+    def partial(self, name: str) -> Expression:
         """The derivative in one name. At a kink of abs, min or max it is the mean of the two sides."""
 
         def leaf(step: Step) -> tuple[Expression, Expression]:

@@ -10,7 +10,7 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from yaglom.models.errors import InputError
 from yaglom.models.expressions import Expression, Step, read_expression
@@ -22,8 +22,8 @@ MAX_POWER = 200
 MAX_COEFFICIENT_BITS = 1_000_000
 
 # Names with their powers, which may be negative, in the order of the names.
-Monomial: TypeAlias = tuple[tuple[str, Any], ...]
-Polynomial: TypeAlias = tuple[tuple[Monomial, Rational], ...]
+type Monomial = tuple[tuple[str, Any], ...]
+type Polynomial = tuple[tuple[Monomial, Rational], ...]
 _UNIT: Polynomial = (((), ONE),)
 
 
@@ -42,7 +42,7 @@ def _product(left: Polynomial, right: Polynomial) -> Polynomial:
     return _collected((_collected(one + other), a * b) for one, a in left for other, b in right)
 
 
-def _quotient(top: Polynomial, bottom: Polynomial) -> "Formula":
+def _quotient(top: Polynomial, bottom: Polynomial) -> Formula:
     if not bottom:
         raise ZeroDivisionError("division by zero")
     if len(bottom) > 1:
@@ -51,24 +51,24 @@ def _quotient(top: Polynomial, bottom: Polynomial) -> "Formula":
     return Formula(_product(top, ((tuple((name, -power) for name, power in monomial), 1 / coefficient),)))
 
 
-def _sum(a: "Formula", b: "Formula") -> "Formula":
+def _sum(a: Formula, b: Formula) -> Formula:
     if a.bottom == b.bottom:
         return Formula(_collected(a.top + b.top), a.bottom)
     return Formula(_collected(_product(a.top, b.bottom) + _product(b.top, a.bottom)), _product(a.bottom, b.bottom))
 
 
-def _times(a: "Formula", b: "Formula") -> "Formula":
+def _times(a: Formula, b: Formula) -> Formula:
     return Formula(_product(a.top, b.top), _product(a.bottom, b.bottom))
 
 
-def _over(a: "Formula", b: "Formula") -> "Formula":
+def _over(a: Formula, b: Formula) -> Formula:
     if a.bottom == b.bottom:
         return _quotient(a.top, b.top)
     return _quotient(_product(a.top, b.bottom), _product(a.bottom, b.top))
 
 
-def _operator(combine: Callable[["Formula", "Formula"], "Formula"]) -> Callable[["Formula", Any], Any]:
-    def method(self: "Formula", other: Any) -> Any:
+def _operator(combine: Callable[[Formula, Formula], Formula]) -> Callable[[Formula, Any], Any]:
+    def method(self: Formula, other: Any) -> Any:
         if isinstance(other, numbers.Rational):
             other = Formula.constant(exact(other))
         return combine(self, other) if isinstance(other, Formula) else NotImplemented
@@ -91,17 +91,17 @@ class Formula:
     __rtruediv__ = _operator(lambda a, b: _over(b, a))
 
     @staticmethod
-    def constant(value: Rational) -> "Formula":
+    def constant(value: Rational) -> Formula:
         return Formula(_collected([((), value)]))
 
     @staticmethod
-    def variable(name: str, power: Any = 1) -> "Formula":
+    def variable(name: str, power: Any = 1) -> Formula:
         return Formula(((_collected([(name, power)]), ONE),))
 
-    def __neg__(self) -> "Formula":
+    def __neg__(self) -> Formula:
         return Formula(tuple((monomial, -coefficient) for monomial, coefficient in self.top), self.bottom)
 
-    def __pow__(self, power: int) -> "Formula":
+    def __pow__(self, power: int) -> Formula:
         if power < 0:
             return _quotient(self.bottom, self.top) ** -power
         return math.prod([self] * power, start=Formula(_UNIT))
@@ -131,7 +131,7 @@ class Formula:
         )
         return top / bottom
 
-    def partial(self, name: str) -> "Formula":
+    def partial(self, name: str) -> Formula:
         """The derivative in one parameter, by the power and quotient rules."""
         top_slope, bottom_slope = (
             Formula(_collected((_collected([*term, (name, -1)]), c * dict(term).get(name, 0)) for term, c in part))

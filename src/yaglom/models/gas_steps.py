@@ -128,7 +128,7 @@ def _floats(given: Any, name: str) -> Floats:
     array = as_array(given, name)
     try:
         return np.array(array, dtype=np.float64, order="C")
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InputError(f"{name} must hold real numbers") from None
 
 

@@ -62,7 +62,7 @@ class JumpProcess:
         """
         try:
             pairs = [(text, rate) for text, rate in (reactions.items() if hasattr(reactions, "items") else reactions)]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"reactions must map texts such as 'A -> B' to rates, not {brief(reactions)}") from None
         sides = [_read_reaction(text) for text, _ in pairs]
         mentioned = dict.fromkeys(name for both in sides for side in both for name in side)

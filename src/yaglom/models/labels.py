@@ -60,7 +60,7 @@ class Labels(Sequence[Any]):
             raise InputError(f"{place}: unknown state {brief(label)}; the states are {self.summary()}")
         return position
 
-    def select(self, positions: NDArray[np.integer]) -> "Labels":
+    def select(self, positions: NDArray[np.integer]) -> Labels:
         """The labels at increasing `positions`."""
         if len(positions) and positions[-1] - positions[0] + 1 == len(positions):
             return self if len(positions) == len(self) else Labels(self._items[positions[0] : positions[-1] + 1])

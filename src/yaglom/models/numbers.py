@@ -55,7 +55,7 @@ class Numbers(ABC):
         return [binary_rational(mantissa, exponent) for mantissa, exponent in self.binary()]
 
     @abstractmethod
-    def __getitem__(self, index: Any) -> "Numbers": ...
+    def __getitem__(self, index: Any) -> Numbers: ...
 
     def rough_logs(self) -> NDArray[np.float64]:
         """Logarithms as floats, to sort or plot by."""
@@ -108,7 +108,7 @@ class Rounded(Numbers):
         triples = zip(fractions.tolist(), shifts.tolist(), self.scaled.exponent.ravel().tolist(), strict=True)
         return [(int(fraction * 2**53), shift - 53 + int(exponent)) for fraction, shift, exponent in triples]
 
-    def __getitem__(self, index: Any) -> "Rounded":
+    def __getitem__(self, index: Any) -> Rounded:
         return Rounded(self.scaled[index])
 
 
@@ -143,7 +143,7 @@ class Enclosed(Numbers):
     def intervals(self) -> Any:
         if self.middle.ndim > 1:
             return [self[index].intervals() for index in range(len(self.middle))]
-        pairs = list(map(Interval, self.low.ravel(), self.high.ravel()))
+        pairs = list(map(Interval, self.low.ravel(), self.high.ravel(), strict=True))
         return pairs if self.middle.ndim else pairs[0]
 
     def interval_texts(self, digits: int) -> list[list[str]]:
@@ -151,7 +151,7 @@ class Enclosed(Numbers):
         pairs = zip(self.low.ravel(), self.high.ravel(), strict=True)
         return [[decimal(low, digits, "down"), decimal(high, digits, "up")] for low, high in pairs]
 
-    def __getitem__(self, index: Any) -> "Enclosed":
+    def __getitem__(self, index: Any) -> Enclosed:
         middle, low, high = (np.array(part[index], dtype=object) for part in (self.middle, self.low, self.high))
         return Enclosed(middle, low, high, self.bits)
 

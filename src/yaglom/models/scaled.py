@@ -59,7 +59,7 @@ class Scaled:
             mantissa[index] = value
         return cls(mantissa, exponent)
 
-    def __getitem__(self, index: Any) -> "Scaled":
+    def __getitem__(self, index: Any) -> Scaled:
         return Scaled(np.asarray(self.mantissa[index]), np.asarray(self.exponent[index]))
 
     @property

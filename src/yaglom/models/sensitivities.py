@@ -6,7 +6,7 @@ Parameters `P` map names to numbers, or to arrays that broadcast to a grid. A re
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,9 @@ from yaglom.models.formulas import Formula, read_formula
 from yaglom.models.limits import MAX_RESULT_ENTRIES, refuse_above
 from yaglom.models.rationals import Rational, brief, exact_at
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 # Formulas in a list, or under names that say what each one measures and in which unit.
-Declared: TypeAlias = Sequence[Any] | Mapping[str, Any] | Array
+type Declared = Sequence[Any] | Mapping[str, Any] | Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import mpmath
 import numpy as np
@@ -28,7 +28,7 @@ _RESULT_WORDS = {True: "true", False: "FALSE", None: "unsettled"}
 
 
 # The only floats are the two infinities.
-Value: TypeAlias = Rational | Interval | float
+type Value = Rational | Interval | float
 
 
 @dataclass(frozen=True)

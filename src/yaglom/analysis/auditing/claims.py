@@ -3,15 +3,15 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from yaglom.models.entries import Floats, Indices, Mask
 from yaglom.models.gas import Gas
 
-Role: TypeAlias = Literal["rule", "hypothesis", "conclusion"]
-Kind: TypeAlias = Literal["pathwise", "expectation"]
+type Role = Literal["rule", "hypothesis", "conclusion"]
+type Kind = Literal["pathwise", "expectation"]
 
 # Past this, only some evenly spaced walkers are compared with all, so that a step's cost stays linear.
 MOST_PAIR_COORDINATES = 4_000_000

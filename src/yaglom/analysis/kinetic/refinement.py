@@ -112,7 +112,7 @@ def _solved(gas: Gas, mesh: Mesh) -> tuple[Floats, float] | None:
         return None
     try:
         found = fast.qsds(chain, 1)
-    except (AccuracyError, SizeError):
+    except AccuracyError, SizeError:
         return None
     if not found or found[0].mean_lifetime > _LONGEST_LIFETIME:
         return None

@@ -18,6 +18,7 @@ from yaglom.models.errors import InputError
 from yaglom.models.expressions import read_positive
 from yaglom.models.particle_requests import read_floats, read_limits, read_record_times, read_request, read_seed
 from yaglom.models.queries import read_count
+lazy from yaglom.analysis.particles.plots import draw_error
 
 _REFERENCE_FACTOR, _REFERENCE_REPLICAS = 16, 8
 
@@ -43,8 +44,6 @@ class ParticleError(Displayed):
 
     def plot(self) -> Any:
         """A matplotlib figure of the error against time and against N."""
-        from yaglom.analysis.particles.plots import draw_error
-
         return draw_error(self)
 
     def _footnote(self) -> str:

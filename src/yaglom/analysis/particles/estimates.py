@@ -43,16 +43,16 @@ class Estimate:
     def __contains__(self, truth: Any) -> bool:
         return bool(np.all(self.covers(truth)))
 
-    def __getitem__(self, index: Any) -> "Estimate":
+    def __getitem__(self, index: Any) -> Estimate:
         return self.mapped(lambda values: values[index])
 
-    def __neg__(self) -> "Estimate":
+    def __neg__(self) -> Estimate:
         flipped = self.mapped(lambda values: 0.0 - values)
         return replace(
             flipped, low=flipped.high, high=flipped.low, statistical=self.statistical, allowance=self.allowance
         )
 
-    def mapped(self, function: Callable[[Any], Any]) -> "Estimate":
+    def mapped(self, function: Callable[[Any], Any]) -> Estimate:
         def apply(part: Any) -> Any:
             if isinstance(part, dict):
                 return {name: apply(values) for name, values in part.items()}
@@ -62,21 +62,21 @@ class Estimate:
         return Estimate(*map(apply, vars(self).values()))
 
     @staticmethod
-    def joined(pieces: list["Estimate"]) -> "Estimate":
+    def joined(pieces: list[Estimate]) -> Estimate:
         def join(*parts: Any) -> Any:
             if isinstance(parts[0], dict):
                 return {name: join(*(part[name] for part in parts)) for name in parts[0]}
             return np.concatenate(parts)
 
-        return Estimate(*map(join, *(vars(piece).values() for piece in pieces)))
+        return Estimate(*map(join, *(vars(piece).values() for piece in pieces), strict=True))
 
-    def within(self, least: Any, most: Any) -> "Estimate":
+    def within(self, least: Any, most: Any) -> Estimate:
         """Moved and cut to the possible values. The move takes nothing from the width."""
         value = np.clip(self.value, least, most)
         low, high = (np.clip(end + (value - self.value), least, most) for end in (self.low, self.high))
         return replace(self, value=value, low=low, high=high).mapped(lambda values: values)
 
-    def widened(self, name: str, amount: Any) -> "Estimate":
+    def widened(self, name: str, amount: Any) -> Estimate:
         return replace(self, low=self.low - amount, high=self.high + amount, allowance=self.allowance | {name: amount})
 
     def texts(self) -> list[str]:

@@ -70,7 +70,7 @@ class Ladder:
     at_once: int
 
     @classmethod
-    def of(cls, request: Request, start: Placement, cells: StateCells | AxisCells) -> "Ladder":
+    def of(cls, request: Request, start: Placement, cells: StateCells | AxisCells) -> Ladder:
         asked, rungs, entries = asked_rung(request.n_min), [], 0
         runs: list[_Run] = []
         for rung in range(FINE + (request.dt is not None)):

@@ -1,7 +1,6 @@
 """Pictures of a simulation, and of how its error depends on the number of particles and on time."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,15 +10,13 @@ from matplotlib.ticker import MaxNLocator
 from yaglom.analysis.particles.subjects import axis_names, branches
 from yaglom.analysis.plots import draw_by_state, panels, say
 from yaglom.models.diffusions import Diffusion
-
-if TYPE_CHECKING:
-    from yaglom.analysis.particles.convergence import ParticleError
-    from yaglom.analysis.particles.reports import Simulation
+lazy from yaglom.analysis.particles.convergence import ParticleError
+lazy from yaglom.analysis.particles.reports import Simulation
 
 _MOST_TRACES, _MOST_CURVES = 5, 6
 
 
-def draw(found: "Simulation") -> Figure:
+def draw(found: Simulation) -> Figure:
     figure, (law, rate, mass, size) = panels(4)
     if not found.is_settled or not found.cells.counts.any():
         say(law, "no histograms" if found.is_settled else "not settled: no QSD")
@@ -39,7 +36,7 @@ def draw(found: "Simulation") -> Figure:
     return figure
 
 
-def _states(axes: Axes, found: "Simulation") -> None:
+def _states(axes: Axes, found: Simulation) -> None:
     law, states = found.distribution, found.states
     assert states is not None
     draw_by_state(axes, states, {"QSD": law.value}, "probability", bars=True)
@@ -48,7 +45,7 @@ def _states(axes: Axes, found: "Simulation") -> None:
     axes.set_title("Quasi-stationary distribution")
 
 
-def _histogram(axes: Axes, found: "Simulation") -> None:
+def _histogram(axes: Axes, found: Simulation) -> None:
     ((name, (edges, law)),) = found.marginals.items()
     shown = np.flatnonzero((law.value > 0) & np.isfinite(np.diff(edges)))
     edges, law = edges[shown[0] : shown[-1] + 2], law[shown[0] : shown[-1] + 1]
@@ -59,7 +56,7 @@ def _histogram(axes: Axes, found: "Simulation") -> None:
     axes.set(title="Quasi-stationary distribution", xlabel=name, ylabel=quantity, ylim=(0, None))
 
 
-def _map(axes: Axes, found: "Simulation") -> None:
+def _map(axes: Axes, found: Simulation) -> None:
     """The first two coordinates of the particles at the end."""
     points, is_real = found.sample, isinstance(found.request.model, Diffusion)
     low, high = points.min(axis=0), points.max(axis=0)
@@ -77,7 +74,7 @@ def _map(axes: Axes, found: "Simulation") -> None:
     axes.set(title=f"{len(points):,} particles at the end", xlabel=x, ylabel=y, aspect="equal" if is_square else "auto")
 
 
-def _rate(axes: Axes, found: "Simulation") -> None:
+def _rate(axes: Axes, found: Simulation) -> None:
     is_branching, until = branches(found.request.model), found.times[-1]
     running = -found.running_rate if is_branching else found.running_rate
     axes.stairs(running, [0, *found.times], baseline=None, color="k", label="uncorrected")
@@ -90,7 +87,7 @@ def _rate(axes: Axes, found: "Simulation") -> None:
     axes.legend(frameon=False)
 
 
-def _sizes(axes: Axes, found: "Simulation") -> None:
+def _sizes(axes: Axes, found: Simulation) -> None:
     times, first = [0, *found.times], found.start.size
     for limit in (found.request.n_min, found.request.n_max):
         axes.axhline(limit, color="grey", linewidth=0.8, linestyle=":")
@@ -102,7 +99,7 @@ def _sizes(axes: Axes, found: "Simulation") -> None:
     axes.legend(frameon=False, loc="lower right")
 
 
-def draw_error(found: "ParticleError") -> Figure:
+def draw_error(found: ParticleError) -> Figure:
     """Bars are two standard errors."""
     figure, (by_time, by_size) = panels(2)
     rms, bars = found.rms, 2 * found.standard_error

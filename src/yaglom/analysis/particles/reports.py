@@ -21,6 +21,7 @@ from yaglom.models.errors import AccuracyError, InputError
 from yaglom.models.labels import Labels
 from yaglom.models.particle_requests import Request
 from yaglom.models.rationals import brief
+lazy from yaglom.analysis.particles.plots import draw
 
 _FILE_DIGITS = 12
 
@@ -154,8 +155,6 @@ class Simulation(Sectioned):
 
     def plot(self) -> Any:
         """A matplotlib figure of the law, the rate over time, the mass and the population size."""
-        from yaglom.analysis.particles.plots import draw
-
         return draw(self)
 
     def sections(self) -> list[Section]:

@@ -138,7 +138,7 @@ def _formula_by_state(chain: Chain, text: str, place: str) -> Floats:
         return np.broadcast_to(formula.at(indicators), len(chain.live))
     try:
         points = np.array(list(chain.live_states), dtype=float).reshape(len(chain.live), -1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         unknown = min(name for name in formula.names if chain.states.find(name) is None)
         raise InputError(
             f"{place}: {brief(text)} uses {unknown}, which is not one of the states {chain.states.summary()}"

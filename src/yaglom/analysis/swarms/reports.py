@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from yaglom.formats.recorder import Recorder
 from yaglom.formats.trace_json import MAX_TRACE_BYTES
@@ -13,9 +14,8 @@ from yaglom.models.gas import Gas
 from yaglom.models.gas_requests import MOMENTS, SERIES, read_gas_request
 from yaglom.models.gas_runs import GasRun
 from yaglom.models.limits import refuse_above
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from yaglom.analysis.plots import panels
+lazy from yaglom.fast.euclidean_gas.runs import replay
 
 CSV_HEADER = ("replica", "step", *SERIES)
 _BYTES_A_NUMBER = 24
@@ -60,8 +60,6 @@ def refuse_long_trace(steps: int, N: int, d: int) -> None:
 
 def record_gas(gas: Gas, x: Any = None, v: Any = None, steps: int = 100, *, seed: int | None = None) -> Recorder:
     """Every stage of the steps that replica 0 of `fast.gas` takes with these arguments, to `save` or to `audit`."""
-    from yaglom.fast.euclidean_gas.runs import replay
-
     request = read_gas_request(gas, x, v, steps, seed, 1, None)
     refuse_long_trace(request.steps, request.N, request.d)
     if len(request.x) and np.count_nonzero(gas.contains(request.x)) < 2:
@@ -72,10 +70,8 @@ def record_gas(gas: Gas, x: Any = None, v: Any = None, steps: int = 100, *, seed
     return recorder
 
 
-def plot_gas(run: GasRun) -> "Figure":
+def plot_gas(run: GasRun) -> Figure:
     """The moments, the living and the cloners, the best value so far, and where the best replica ended."""
-    from yaglom.analysis.plots import panels
-
     if not isinstance(run, GasRun):
         raise InputError(f"expected the result of fast.gas, not {type(run).__name__}")
     if not run.alive.any():

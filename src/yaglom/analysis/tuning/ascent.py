@@ -6,6 +6,7 @@ from itertools import islice, product
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from yaglom.fast.tuning import STEP, Screen, Screened
 from yaglom.models.entries import Floats
@@ -111,7 +112,6 @@ class Landscape(Climb):
 
     def _leap(self, P: dict[str, Rational]) -> list[dict[str, Rational]]:
         """Linear steps crawl along a curved valley. A quasi-Newton method proposes a point for the same test."""
-        from scipy.optimize import minimize
 
         def point(z: Floats) -> dict[str, Rational]:
             return dict(zip(self.axes, map(exact, np.nan_to_num(z[1:]).clip(0, 1)), strict=True))

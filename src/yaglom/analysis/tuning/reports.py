@@ -14,6 +14,8 @@ from yaglom.models.tuning.gas_bounds import gas_at
 from yaglom.models.tuning.problems import CONTRACTS, Problem
 from yaglom.oracle.chapter.empirical_tuning import Estimate
 from yaglom.oracle.chapter.rechecks import Recheck
+lazy from yaglom.analysis.tuning.plots import draw
+lazy from yaglom.analysis.tuning.wording import notes, sections
 
 Mark = Literal["proved", "assumed", "measured"]
 _ROUNDINGS = {"<=": ROUND_CEILING, ">=": ROUND_FLOOR, "~": ROUND_HALF_EVEN}
@@ -30,7 +32,7 @@ class Marked:
     standard_error: float | None = None
 
     @classmethod
-    def of(cls, estimate: Estimate) -> "Marked":
+    def of(cls, estimate: Estimate) -> Marked:
         return cls(exact(estimate.mean), "~", standard_error=estimate.standard_error)
 
     @property
@@ -175,20 +177,14 @@ class Tuning(Sectioned):
         return self.quantities[row if row in self.problem.quantities else "decrement"].mark
 
     def sections(self) -> list[Section]:
-        from yaglom.analysis.tuning.wording import sections
-
         return sections(self)
 
     def plot(self) -> Any:
         """A matplotlib figure of the sensitivity matrix, the Pareto front and the measurements."""
-        from yaglom.analysis.tuning.plots import draw
-
         return draw(self)
 
     def to_json(self) -> dict[str, Any]:
         """Plain data, with computed numbers as strings."""
-        from yaglom.analysis.tuning.wording import notes
-
         sensitivity, found = None, self.sensitivity
         if found is not None:
             rows = zip(found.rows, found.matrix.tolist(), strict=True)

@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+lazy from scipy.stats import qmc
 
 from yaglom.analysis.tuning.ascent import Ascent, Landscape, Point, ascend
 from yaglom.fast.tuning import Screen, Screened
@@ -64,8 +65,6 @@ def screened_sample(screen: Screen, points: Mapping[str, Floats], count: int, is
 
 def spread_points(axes: Mapping[str, Axis], count: int) -> dict[str, Floats]:
     """Points that fill the ranges evenly, faces included. So do the first of them, however few."""
-    from scipy.stats import qmc
-
     shares = (1.1 * qmc.Sobol(len(axes), scramble=False).random(count) - 0.05).clip(0, 1)
     return {name: axis.spread(column) for (name, axis), column in zip(axes.items(), shares.T, strict=True)}
 

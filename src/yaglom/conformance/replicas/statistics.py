@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import rel_entr
+lazy from scipy.optimize import minimize_scalar
 
 from yaglom.conformance.replicas.laws import TOTALS, ReplicaLaw
 from yaglom.models.entries import Floats, Indices
@@ -105,8 +106,6 @@ def _second_moments(law: ReplicaLaw) -> Iterator[tuple[str, str, Any]]:
 
 def rate_function(values: Any, chances: Floats, mean: float) -> float:
     """A lower bound on I(mean) for a statistic that takes these values with these chances."""
-    from scipy.optimize import minimize_scalar
-
     values, chances = np.broadcast_to(values, chances.shape)[chances > 0], chances[chances > 0]
     if np.ptp(values) == 0:
         return 0.0

@@ -56,7 +56,7 @@ class Kernel(Continuum):
         self.restart: float | None = None
 
     @staticmethod
-    def from_functions(density: Any, cdf: Any, sf: Any, interval: Any, **options: Any) -> "Kernel":
+    def from_functions(density: Any, cdf: Any, sf: Any, interval: Any, **options: Any) -> Kernel:
         """From functions of (x, y) that take arrays: the density of a step from x to y, and its tails at y."""
 
         def law(x: Any) -> SimpleNamespace:
@@ -95,7 +95,7 @@ class Kernel(Continuum):
         starts = np.linspace(window[0], window[1], 19)[1:-1]
         corners = panels.corners(self.step, self.kill, window)
         counts = np.maximum(1, (_FEWEST_CELLS * np.diff(corners) / np.diff(window)).astype(int))
-        grids = [np.unique(np.concatenate(list(map(np.linspace, corners[:-1], corners[1:], counts + 1))))]
+        grids = [np.unique(np.concatenate(list(map(np.linspace, corners[:-1], corners[1:], counts + 1, strict=True))))]
         while 2 * (len(grids[-1]) - 1) <= MAX_POINTS:
             grids.append(panels.halved(grids[-1]))
         grids = [edges for edges in grids if self.step.masses(starts, edges)[0].max() <= _MOST_IN_A_CELL]

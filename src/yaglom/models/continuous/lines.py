@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -21,9 +21,7 @@ from yaglom.models.entries import Floats
 from yaglom.models.errors import AccuracyError, InputError
 from yaglom.models.fields import Field
 from yaglom.models.limits import refuse_above
-
-if TYPE_CHECKING:
-    from yaglom.models.continuous.kernels import Kernel
+lazy from yaglom.models.continuous.kernels import Kernel
 
 SMOOTH = Scheme("Gauss–Legendre quadrature", 1e-10)
 NEARLY_SMOOTH = Scheme("Gauss–Legendre quadrature", 1e-6, gain=16, slack=100)
@@ -46,7 +44,7 @@ class LineMesh(Mesh):
     delay = 1
     _last_entry = np.empty((0, 0)), np.empty((0, 0))
 
-    def __init__(self, kernel: "Kernel", edges: Floats, nodes: Floats) -> None:
+    def __init__(self, kernel: Kernel, edges: Floats, nodes: Floats) -> None:
         self.kernel, self.edges, self.nodes, self.window = kernel, edges, nodes, edges[[0, -1]]
         self.width, self.probes = 1 / len(nodes), np.linspace(self.window[0], self.window[1], _PROBES)[:, None]
         self.holds = np.array([kernel.lower == "hold", kernel.upper == "hold"]) | np.isinf(kernel.interval)
@@ -215,7 +213,7 @@ class LineMesh(Mesh):
 class NodeMesh(LineMesh):
     """Nyström's method: a step to a node has the density there times the node's weight."""
 
-    def __init__(self, kernel: "Kernel", edges: Floats, order: int, extra: Floats | None = None) -> None:
+    def __init__(self, kernel: Kernel, edges: Floats, order: int, extra: Floats | None = None) -> None:
         nodes, weights = panels.quadrature(edges, order)
         if extra is not None:
             nodes, weights = np.append(nodes, extra), np.append(weights, np.full(len(extra), 1e-20 * weights.min()))
@@ -245,7 +243,7 @@ class NodeMesh(LineMesh):
 class CellMesh(LineMesh):
     """A step to a cell has the difference of the tails at its edges."""
 
-    def __init__(self, kernel: "Kernel", edges: Floats) -> None:
+    def __init__(self, kernel: Kernel, edges: Floats) -> None:
         super().__init__(kernel, edges, (edges[:-1] + edges[1:]) / 2)
         self.scheme = ROUGH if len(edges) < _AMPLE_CELLS else replace(ROUGH, tolerance=1e-4)
 

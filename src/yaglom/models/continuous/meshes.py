@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,9 +14,7 @@ from yaglom.models.errors import AccuracyError, InputError
 from yaglom.models.expressions import read_float
 from yaglom.models.fields import Field, spell_point
 from yaglom.models.rationals import brief
-
-if TYPE_CHECKING:
-    from yaglom.models.continuous.results import ContinuousLaw
+lazy from yaglom.models.continuous.results import ContinuousLaw
 
 LEAST_TOLERANCE = 1e-12
 
@@ -71,7 +69,7 @@ class Mesh(ABC):
         """The weights with which a start enters the chain."""
         return np.asarray(start.weights @ self.enter(start.points))
 
-    def spread(self, law: "ContinuousLaw | Any") -> Measure:
+    def spread(self, law: ContinuousLaw | Any) -> Measure:
         """A result, or a distribution from scipy.stats, as weights on points."""
         if not hasattr(law, "measure"):
             raise InputError("start: a distribution from scipy.stats can start a one-dimensional kernel only")
@@ -92,7 +90,7 @@ class Mesh(ABC):
         """The chain, with states at these points too if a start there can be worse than at any of its own."""
         return self.chain
 
-    def widened(self) -> "Mesh":
+    def widened(self) -> Mesh:
         raise AccuracyError(f"the answer rests on probabilities under e^{self.floor:.0f}, which is past the limit")
 
 
@@ -131,7 +129,7 @@ class Continuum(ABC):
         model.tolerance = tolerance
         return model
 
-    def over_time(self) -> "Continuum":
+    def over_time(self) -> Continuum:
         """The model as `evolve` should mesh it."""
         return self
 
@@ -139,7 +137,7 @@ class Continuum(ABC):
         """Rows of coordinates, and the shape that an answer for them has."""
         try:
             array = np.array(read_float(given, name) if isinstance(given, str) else given, dtype=np.float64)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"{name} must be a point or a list of points, not {brief(given)}") from None
         if self.dim > 1 and array.shape[-1:] != (self.dim,):
             raise InputError(f"{name}: a point has {self.dim} coordinates, but the shape given is {array.shape}")

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
+from typing import Any, Concatenate, Protocol, overload
 
 import numpy as np
 
@@ -23,16 +23,12 @@ from yaglom.models.errors import AccuracyError, InputError, NoQSDError, SeveralQ
 from yaglom.models.queries import read_times
 
 Solver = Callable[..., Any]
-Arguments = ParamSpec("Arguments")
-Finite = TypeVar("Finite", covariant=True)
-Continuous = TypeVar("Continuous", covariant=True)
-Answer = TypeVar("Answer", bound=ContinuousResult)
 
 # Steps and eigenvectors that agree to this on two meshes show that a start is forgotten.
 _FORGOTTEN = 1e-8
 
 
-class Question(Protocol[Arguments, Finite, Continuous]):
+class Question[**Arguments, Finite, Continuous](Protocol):
     @overload
     def __call__(self, chain: Chain, *given: Arguments.args, **named: Arguments.kwargs) -> Finite: ...
     @overload
@@ -51,7 +47,7 @@ class _Side:
         return self.solve(*given)
 
 
-def also_continuous(
+def also_continuous[**Arguments, Finite, Continuous](
     question: Callable[..., Continuous], *others: Solver
 ) -> Callable[[Callable[Concatenate[Chain, Arguments], Finite]], Question[Arguments, Finite, Continuous]]:
     """Let a function of a chain take a continuous model, by calling it on each mesh."""
@@ -90,7 +86,9 @@ class _Start:
         return mesh.spread(self.given) if self.is_law else Measure(self.points, np.ones(1))
 
 
-def _refined(kind: type[Answer], model: Continuum, start: _Start, solve: Callable[[Mesh], Rung]) -> Answer:
+def _refined[Answer: ContinuousResult](
+    kind: type[Answer], model: Continuum, start: _Start, solve: Callable[[Mesh], Rung]
+) -> Answer:
     results: list[Answer] = []
 
     def judge(ladder: Ladder) -> Any:

@@ -60,7 +60,7 @@ class Problem:
         formulas = [*entries, *self.w, self.bound.hazard, self.bound.rho_N, self.cost, *self.conditions.values()]
         return frozenset().union(*(part.names for part in formulas if part is not None))
 
-    def aimed_at(self, names: list[str]) -> "Problem":
+    def aimed_at(self, names: list[str]) -> Problem:
         """The problem of improving these quantities."""
         if "decrement" not in {*names, *self.names_used} or not self.bound.components:
             return self

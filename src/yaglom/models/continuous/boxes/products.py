@@ -195,7 +195,7 @@ class ProductMesh(tensors.TensorMesh):
     def points(self) -> Floats:  # type: ignore[override]
         return tensors.crossings([line.points[:, 0] for line in self.lines])
 
-    def assembled(self) -> "ProductMesh":
+    def assembled(self) -> ProductMesh:
         refuse_above(MAX_POINTS, self.size, "points in the joint matrix of a product")
         self.assemble()
         return self

@@ -1,15 +1,11 @@
 """Narrow peaks and dips in a diffusion's coefficients. Meshes that all miss one agree on a wrong answer."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from scipy import ndimage
 
 from yaglom.models.continuous.grids.layouts import SURVEY_CELLS, Layout
 from yaglom.models.entries import Floats, Indices
-
-if TYPE_CHECKING:
-    from yaglom.models.diffusions import Diffusion
+lazy from yaglom.models.diffusions import Diffusion
 
 # A peak counts if it stands out by this share of the coefficient's range.
 _PROMINENCE = {1: 0.02, 2: 0.2, 3: 0.4}
@@ -18,7 +14,7 @@ _PROMINENCE = {1: 0.02, 2: 0.2, 3: 0.4}
 class Features:
     """Each coefficient that varies, at the middles of the cells of one fine grid. Outside the domain it is NaN."""
 
-    def __init__(self, model: "Diffusion", layout: Layout) -> None:
+    def __init__(self, model: Diffusion, layout: Layout) -> None:
         self.dim, self.tables = model.dim, list[Floats]()
         fields = [field for field in (model.drift, model.kill, model.branch) if field.constant is None]
         if not fields:

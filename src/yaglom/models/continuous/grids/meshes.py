@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,9 +18,7 @@ from yaglom.models.continuous.grids.rates import Rates
 from yaglom.models.continuous.meshes import Measure, Mesh
 from yaglom.models.entries import Floats
 from yaglom.models.errors import SizeError
-
-if TYPE_CHECKING:
-    from yaglom.models.diffusions import Diffusion
+lazy from yaglom.models.diffusions import Diffusion
 
 
 class Effort(NamedTuple):
@@ -105,7 +103,7 @@ class GridMesh(Mesh):
         return np.append(0, np.cumsum(halves * values.reshape(-1, len(nodes)) @ weights))[places[len(line) :]]
 
 
-def grid_meshes(model: "Diffusion", layout: Layout, starts: Floats, over_time: bool) -> Iterator[Mesh]:
+def grid_meshes(model: Diffusion, layout: Layout, starts: Floats, over_time: bool) -> Iterator[Mesh]:
     dim, effort = model.dim, (EFFORTS_OVER_TIME if over_time else EFFORTS)[model.dim]
     _refuse_extreme_scales(model)
     is_box = layout.is_flat and (dim == 1 or all(len(walls) == 2 for walls in layout.walls))
@@ -156,7 +154,7 @@ def _probes(layout: Layout) -> Floats:
     return grid.points[is_deep]
 
 
-def _refuse_extreme_scales(model: "Diffusion") -> None:
+def _refuse_extreme_scales(model: Diffusion) -> None:
     if np.abs(np.log10([model.sigma, *np.diff(model.domain.bounds)[:, 0]])).max() > _MOST_DECADES:
         raise SizeError(
             f"sigma and the domain's sides must be between 1e-{_MOST_DECADES} and 1e{_MOST_DECADES}; rescale"

@@ -1,6 +1,6 @@
 """The rates of a diffusion's chain on one grid. All are positive, whatever the drift."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse, special
@@ -10,9 +10,7 @@ from yaglom.models.continuous.grids.layouts import Arms, Grid
 from yaglom.models.continuous.grids.poles import Slopes
 from yaglom.models.entries import Floats, Mask
 from yaglom.models.fields import Field
-
-if TYPE_CHECKING:
-    from yaglom.models.diffusions import Diffusion
+lazy from yaglom.models.diffusions import Diffusion
 
 # A step against more drift than this would have a rate under the range of floats. Such a grid is far too coarse anyway.
 _STEEPEST = 500
@@ -26,7 +24,7 @@ class Rates:
     `jumps` has a last row and column for the boundary. `is_rough` tells that a coefficient has a jump or a kink.
     """
 
-    def __init__(self, model: "Diffusion", grid: Grid) -> None:
+    def __init__(self, model: Diffusion, grid: Grid) -> None:
         self.grid, self.points, self.is_rough = grid, grid.points, False
         size, diffusivity = len(grid), model.sigma**2 / 2
         rates, returns, targets, self.peclet = [], [], [], np.zeros(size)
@@ -64,7 +62,7 @@ class Rates:
             density = 0.1 * density + 0.9 * (self._inflows @ density - change) / outflows
         return density
 
-    def _slopes(self, model: "Diffusion", axis: int, arm: Arms, chosen: Mask) -> Slopes:
+    def _slopes(self, model: Diffusion, axis: int, arm: Arms, chosen: Mask) -> Slopes:
         def pull(spots: Floats) -> Floats:
             # On a very short arm, rounding may put a spot on the pole itself.
             values = model.drift.unchecked(spots)[:, axis]
