@@ -121,9 +121,9 @@ def test_late_answers_share_a_reserve():
     assert 2 <= float(seconds) < 6
 
 
-@pytest.mark.parametrize(("most_states", "too_large"), [(80, 8), (12, 0)])
-def test_being_slow_fails_only_on_a_small_chain(monkeypatch, most_states, too_large):
-    def ask(self, op, text, may_be_late):
+@pytest.mark.parametrize(("most_states", "too_large"), [(80, 7), (12, 0)])
+def test_being_slow_fails_on_a_chain_of_any_size(monkeypatch, most_states, too_large):
+    def ask(self, op, text):
         if json.loads(text)["chain"]["states"] > most_states:
             raise Fault("no reply came", fatal=True, timed_out=True)
         return OPERATIONS[op].answer(text)
@@ -131,11 +131,11 @@ def test_being_slow_fails_only_on_a_small_chain(monkeypatch, most_states, too_la
     monkeypatch.setattr(Program, "ask", ask)
     report = conform(["slow"], only="qsd", examples=3)
     counts = report.to_json()["operations"]["qsd"]["extreme"]
-    assert (report.passed, counts["too_large"]) == (bool(too_large), too_large)
-    if report.passed:
+    assert (report.passed, counts["failed"], counts["too_large"]) == (False, 1, too_large)
+    if too_large:
         assert counts["tested"] > 5
-        assert "not judged: qsd, extreme case walk-non-normal: on 100 states" in str(report)
-        assert "8 not judged" in report.summary
+        assert "qsd, extreme case walk-non-normal: on 100 states" in str(report)
+        assert conform(["slow"], only="qsd", examples=0, extreme=False).passed
 
 
 def test_the_first_answer_may_be_slow():

@@ -32,7 +32,7 @@ class Subject(Protocol):
 
     command: tuple[str, ...]
 
-    def ask(self, op: str, text: str, may_be_late: bool = True) -> Any:
+    def ask(self, op: str, text: str) -> Any:
         """The output for an encoded input. Raises `Unsupported` or `Fault`."""
 
     def log(self) -> str:
@@ -75,7 +75,7 @@ class InProcess:
     def __init__(self, implementation: Any) -> None:
         self.implementation = implementation
 
-    def ask(self, op: str, text: str, may_be_late: bool = True) -> Any:
+    def ask(self, op: str, text: str) -> Any:
         reply, log = _reply(self.implementation, op, json.loads(text))
         try:
             reply = as_reply(reply)

@@ -18,8 +18,6 @@ Input = dict[str, Any]
 # The nonzero entries of a generated case's answer are within so many orders of magnitude of 1.
 ORDINARY_ORDERS = 5
 EXTREME_ORDERS = 250
-# Past this, a dense method in many digits is right but takes minutes.
-MOST_STATES_IN_TIME = 30
 
 
 class Case(NamedTuple):

@@ -57,11 +57,11 @@ class Program:
         finally:
             self._stop()
 
-    def ask(self, op: str, text: str, may_be_late: bool = True) -> Any:
+    def ask(self, op: str, text: str) -> Any:
         if self._process is None:
             self._start()
         seconds = self._timeout * (1 if op in self._asked else FIRST_ANSWER_FACTOR)
-        spare = self._spare_seconds if may_be_late and op in self._asked else 0
+        spare = self._spare_seconds if op in self._asked else 0
         self._asked.add(op)
         self._id += 1
         self._log = b""

@@ -76,7 +76,7 @@ def _cut(text: str, width: int = _LINE_WIDTH) -> str:
 class Section:
     """The ordinary or the extreme cases of one operation.
 
-    `too_slow` is the large chain on which time ran out. It and the larger ones are `too_large`, and are not judged.
+    It `is_too_slow` once time has run out on a large chain. That is a failure, and later ones are `too_large`.
     """
 
     operation: Operation
@@ -85,7 +85,7 @@ class Section:
     declined: int = 0
     not_run: int = 0
     too_large: int = 0
-    too_slow: Failure | None = None
+    is_too_slow: bool = False
     timed_out: bool = False
     seconds: float = 0
     failures: list[Failure] = field(default_factory=list)
@@ -142,10 +142,8 @@ class Conformance:
         if self.passed:
             unsupported = self.unsupported
             declined = sum(part.declined for part in self.sections if part.operation.name not in unsupported)
-            too_large = sum(part.too_large for part in self.sections)
             cases = f"{counted(self.tested, 'case')} with seed {self.seed}"
             cases += f", and {declined} declined" * bool(declined)
-            cases += f", and {too_large} not judged, as too large for it in the time limit" * bool(too_large)
             return f"PASSED: {cases}. This is evidence, not a proof."
         extreme = sum(failure.extreme for failure in self.failures)
         kinds = f"{len(self.failures) - extreme} ordinary and {extreme} extreme"
@@ -217,8 +215,6 @@ class Conformance:
             [name, *(row.get(kind, "") for kind in kinds)] for name, row in cells.items() if name not in unsupported
         ]
         blocks = [self.explain(section) for section in self.sections if section.failures]
-        slow = [section.too_slow for section in self.sections if section.too_slow]
-        blocks += [f"not judged: {case.explain(self.repeat(case))}" for case in slow]
         blocks += ["\n".join(table_text(Table(["operation", *kinds], rows)))] * bool(rows)
         blocks += [textwrap.fill(f"unsupported: {', '.join(unsupported)}", 100, subsequent_indent="  ")] * bool(
             unsupported

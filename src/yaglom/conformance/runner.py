@@ -17,7 +17,7 @@ from hypothesis.errors import NoSuchExample, Unsatisfiable
 from yaglom.conformance.comparing import Mismatch, abridged
 from yaglom.conformance.implementations import Fault, InProcess, Subject, Unsupported
 from yaglom.conformance.messages import encode
-from yaglom.conformance.operation import MOST_STATES_IN_TIME, Case, Input, Operation
+from yaglom.conformance.operation import Case, Input, Operation
 from yaglom.conformance.operations import select
 from yaglom.conformance.programs import Program
 from yaglom.conformance.reports import DEFAULT_TIMEOUT, Conformance, Failure, Section
@@ -32,6 +32,8 @@ _LEAST_SHRINK_SECONDS, _MOST_SHRINK_SECONDS, _SHRINK_SECONDS_IN_A_RUN = 1, 5, 30
 _MOST_FATAL_FAULTS_IN_A_SECTION = 3
 _MOST_FATAL_FAULTS_IN_A_ROW = 6
 _MOST_TIMEOUTS = 2
+# A program that runs out of time only past this is slow and has not hung, so its smaller cases are still run.
+_MOST_SMALL_STATES = 30
 
 
 def conform(
@@ -107,7 +109,7 @@ class _Run:
         for case in cases:
             if self.stopped or section.timed_out or fatal_faults == _MOST_FATAL_FAULTS_IN_A_SECTION:
                 section.not_run += 1
-            elif section.too_slow and case.states > MOST_STATES_IN_TIME:
+            elif section.is_too_slow and case.states > _MOST_SMALL_STATES:
                 section.too_large += 1
             elif failure := self._ask(section, encode(case.input), case):
                 section.failures.append(failure)
@@ -121,21 +123,17 @@ class _Run:
         operation, fatal = section.operation, False
         name, exposes = (case.name, case.exposes) if case else (None, "")
         failure = partial(Failure, operation, section.extreme, name, exposes, text)
-        # It could have declined a large chain, and being slow on one is no worse.
-        states = case.states if case and section.tested else 0
-        is_large = states > MOST_STATES_IN_TIME
         try:
-            output = self.subject.ask(operation.name, text, may_be_late=not is_large)
+            output = self.subject.ask(operation.name, text)
             mismatch = operation.mismatch(text, output) or self._follow_up(operation, text, output)
         except Unsupported:
             section.declined += counts
             self._has_replied, self._fatal_in_a_row = True, 0
             return None
         except Fault as fault:
-            if fault.timed_out and is_large:
-                section.too_slow = failure(f"on {states:,} states, {fault}", None, None, fault.log)
-                section.too_large += 1
-                return None
+            if fault.timed_out and section.tested and case and case.states > _MOST_SMALL_STATES:
+                section.is_too_slow, section.tested = True, section.tested + 1
+                return failure(f"on {case.states:,} states, {fault}, or decline large chains", None, None, fault.log)
             mismatch = Mismatch(str(fault))
             log, fatal = fault.log, fault.fatal
             section.timed_out |= fault.timed_out
