@@ -1,21 +1,23 @@
 """A proposed point, put back into the original inequalities.
 
 A drift bound stays true when its entries are raised. So each entry is replaced by a rational above it, and all that
-follows is exact.
+follows is exact. A condition on a bounded quantity must hold for every value that the bound leaves open.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from yaglom.models.expressions import Expression
-from yaglom.models.rationals import ONE, Rational
+from yaglom.models.rationals import ONE, ZERO, Rational
 from yaglom.models.tuning.bounds import STAGES, Condition, formula
 from yaglom.models.tuning.problems import CONTRACTS, HAS_VALUE, Problem
 from yaglom.oracle.chapter.composition import compose_drifts
 from yaglom.oracle.chapter.sensitivity import component_rates
 from yaglom.oracle.chapter.weights import drift_weights
+from yaglom.oracle.checks.formula_ranges import Range, nonnegative_floor
 from yaglom.oracle.checks.formula_values import NoValue, enclose_formula
 from yaglom.oracle.checks.matrices import identity, solve
 
@@ -40,18 +42,24 @@ class Recheck:
     source: Rational | None = None
 
     def lower(self, entry: Expression) -> Rational:
-        return enclose_formula(entry, self.P | self.quantities)[0]
+        return enclose_formula(entry, self.P)[0]
 
     def upper(self, entry: Expression) -> Rational:
-        return enclose_formula(entry, self.P | self.quantities)[1]
+        return enclose_formula(entry, self.P)[1]
 
-    def confirm(self, conditions: Mapping[str, Condition]) -> None:
+    def confirm(self, conditions: Mapping[str, Condition], ranges: Mapping[str, Range]) -> None:
+        """`ranges` hold the true values of the quantities that the conditions use."""
+        known = {name: (value, value) for name, value in self.P.items()} | dict(ranges)
         for name, (larger, smaller, is_strict) in conditions.items():
             try:
-                self.residuals[name] = residual = self.lower(larger) - self.upper(smaller)
+                if ranges:
+                    residual = nonnegative_floor(formula("a - b", a=larger, b=smaller), known)
+                else:
+                    residual = self.lower(larger) - self.upper(smaller)
             except NoValue:
                 self.failed.append(name)
             else:
+                self.residuals |= {name: residual} if residual > -math.inf else {}
                 self.failed += [name] * (residual <= 0 if is_strict else residual < 0)
 
 
@@ -86,6 +94,18 @@ def _quantities(problem: Problem, found: Recheck) -> None:
         found.quantities["cost"] = cost
 
 
+def _true_ranges(problem: Problem, found: Recheck) -> dict[str, Range]:
+    ranges: dict[str, Range] = {}
+    for name, bound in found.quantities.items():
+        if name == "cost" and problem.cost is not None:
+            ranges[name] = found.lower(problem.cost), bound
+        elif problem.quantities[name].direction < 0:
+            ranges[name] = ZERO, bound
+        else:
+            ranges[name] = bound, ONE if name == "decrement" else math.inf
+    return ranges
+
+
 def recheck(problem: Problem, P: Mapping[str, Rational]) -> Recheck:
     """Everything that `problem` asks of the point P, which has a value for each parameter and each free weight."""
     found = Recheck(dict(P))
@@ -93,12 +113,12 @@ def recheck(problem: Problem, P: Mapping[str, Rational]) -> Recheck:
         if axis.nearest(P[name]) != P[name] if axis.values is not None else not axis.low <= P[name] <= axis.high:
             found.failed.append(f"{name} is an allowed value")
     later = {name: each for name, each in problem.conditions.items() if each.names & problem.quantities.keys()}
-    found.confirm({name: each for name, each in problem.conditions.items() if name not in later})
+    found.confirm({name: each for name, each in problem.conditions.items() if name not in later}, {})
     if not found.failed:
         try:
             _quantities(problem, found)
         except NoValue:
             found.failed.append(HAS_VALUE)
     if not found.failed:
-        found.confirm(later)
+        found.confirm(later, _true_ranges(problem, found))
     return found

@@ -1,7 +1,9 @@
 """The oracle's re-check, against mpmath, against the floats, and against floats that lie."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
+from itertools import product
 
 import mpmath
 import numpy as np
@@ -13,12 +15,13 @@ from tests.tuning.problems import cloning_only, with_moment
 from yaglom import tune
 from yaglom.analysis.tuning.ascent import screen_point
 from yaglom.fast.tuning import Screen
-from yaglom.models.expressions import FUNCTIONS, read_expression
+from yaglom.models.expressions import FUNCTIONS, OPERATIONS, Expression, Step, read_expression
 from yaglom.models.rationals import exact
 from yaglom.models.tuning.axes import read_axes
 from yaglom.models.tuning.bounds import read_bound
 from yaglom.models.tuning.problems import read_problem
 from yaglom.oracle.chapter.rechecks import recheck
+from yaglom.oracle.checks.formula_ranges import formula_range
 from yaglom.oracle.checks.formula_values import NoValue, enclose_formula
 
 
@@ -201,3 +204,45 @@ def test_nothing_contracts_under_a_survival_of_zero():
 def test_good_weights_give_a_wider_gap_than_neumanns():
     problem = worked(cloning_only([["1/2", 1], [0, "1/2"]], [1, 1]), w=[1, 100])
     assert recheck(problem, {"p": exact(0)}).residuals["rho(M) < alpha"] == Fraction(49, 100)
+
+
+@pytest.mark.parametrize("constraint", ["(p - 1.5)*moment >= 0.1", "sign(moment - 1) >= 1", "(moment > 1) + p >= 2.5"])
+def test_no_constraint_rests_on_the_wrong_side_of_a_bound(constraint):
+    assert tune(with_moment("p"), choices={"p": [1, 1.75, 2]}, constraints=[constraint]).best is None
+
+
+@pytest.mark.parametrize(
+    "constraint",
+    ["(p - 1)*moment <= 6", "log(moment/3) <= 0", "9/moment >= p", "moment/(1 + moment) <= 3/4", "(moment > 3) <= 0"],
+)
+def test_a_constraint_on_the_right_side_is_reached(constraint):
+    found = tune(with_moment("p"), {"p": [1, 9]}, constraints=[constraint], cost="1/p", target="cost")
+    assert 2.99 < found.parameters["p"] <= 3
+
+
+def test_a_constraint_is_not_refused_for_values_outside_the_ranges():
+    assert tune(with_moment("p"), {"p": [3000, 4000]}, constraints=["(p - 2000)*moment <= 4e6"]).best
+
+
+ENDS = [-math.inf, *map(exact, ["-3", "-2", "-1", "-1/3", "0", "1/2", "1", "2", "3"]), math.inf]
+
+
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_a_range_holds_every_value(operation):
+    names = "ab"[: OPERATIONS[operation].nin]
+    formula = Expression((*(Step("name", name) for name in names), Step(operation)))
+    inner = np.array([-1e3, -3, -2.5, -2, -1.5, -1, -0.5, -1 / 3, -1e-3, 0, 1e-3, 0.5, 0.7, 1, 1.6, 2, 3, 1e3])
+    intervals = [(low, high) for low in ENDS[:-1] for high in ENDS[1:] if low <= high]
+    enclosed_count = 0
+    for box in product(intervals, repeat=len(names)):
+        try:
+            low, high = formula_range(formula, dict(zip(names, box, strict=True)))
+        except NoValue:
+            continue
+        points = np.meshgrid(*(inner[(inner >= float(start)) & (inner <= float(end))] for start, end in box))
+        values = formula.at(dict(zip(names, points, strict=True)))
+        values = values[np.isfinite(values)]
+        slack = 1e-15 * abs(values)
+        assert ((float(low) <= values + slack) & (values - slack <= float(high))).all(), box
+        enclosed_count += 1
+    assert enclosed_count >= 10

@@ -135,15 +135,18 @@ def _read_constraint(text: Any, place: str) -> Condition:
         ) from None
 
 
-def _refuse_wrong_side(name: str, condition: Condition, quantities: Mapping[str, Quantity]) -> None:
-    """That an upper bound is large says nothing of what it bounds, and yet the residual would be marked proved."""
-    sizes = np.geomspace(1e-12, 1e12, 97)[:, None]
-    others = dict.fromkeys(condition.names, np.array([1e-3, 0.3, 0.9, 3, 1e3]))
+def _refuse_wrong_side(
+    name: str, condition: Condition, axes: Mapping[str, Axis], quantities: Mapping[str, Quantity]
+) -> None:
+    """Spare the search a plainly hopeless constraint. One that passes this sample is still for the oracle to decide."""
+    sizes, generator = np.geomspace(1e-12, 1e12, 97)[:, None], np.random.default_rng(0)
+    others = {other: generator.permutation(sizes[::3, 0]) for other in quantities}
+    others |= {other: axis.spread(generator.permutation(np.linspace(0, 1, 33))) for other, axis in axes.items()}
     for quantity in sorted(condition.names & quantities.keys() - {"cost"}):
         point, direction = others | {quantity: sizes}, quantities[quantity].direction
         with np.errstate(invalid="ignore"):
             slope = condition.larger.partial(quantity).at(point) - condition.smaller.partial(quantity).at(point)
-        # Somewhere a worse value helps the constraint, whatever size the other names have.
+        # Somewhere a worse value helps the constraint, at each point of the sample.
         if np.atleast_2d(direction * slope < 0).any(axis=0).all():
             kind = "an upper" if direction < 0 else "a lower"
             raise InputError(f"the constraint {brief(name)} cannot be shown: {quantity} has only {kind} bound")
@@ -208,8 +211,8 @@ def read_problem(
     for name, condition in stated.items():
         if unbounded := sorted(condition.names & bound.missing.keys()):
             raise InputError(f"the constraint {brief(name)} needs {bound.missing[unbounded[0]]}")
-        _refuse_wrong_side(name, condition, quantities)
         resolved = scope.condition(condition, quantities)
+        _refuse_wrong_side(name, resolved, axes, quantities)
         if name in (HAS_VALUE, CONTRACTS) or conditions.setdefault(name, resolved) != resolved:
             raise InputError(f"the constraint {brief(name)} has the name of a built-in one; choose another")
     bound = replace(bound, stages=stages, hazard=scope.resolve(bound.hazard), rho_N=scope.resolve(bound.rho_N))
