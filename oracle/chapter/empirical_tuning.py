@@ -2,10 +2,13 @@
 
 import math
 import statistics
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import count, islice
 from typing import Annotated, Any, Literal
+
+import numpy as np
 
 from yaglom.models.errors import InputError
 from yaglom.models.rationals import Rational, brief, exact_at
@@ -19,19 +22,25 @@ from yaglom.oracle.checks.registry import define
 # One run at fixed parameters with a seed. It returns named records: cloning frequency, moments, alive counts, cost.
 type Run = Callable[[dict[str, Rational], int], Mapping[str, Any]]
 _TENTH = Rational(1, 10)
+# Differences of floats past this could overflow.
+_LARGEST_RECORD = 1e300
+
+
+class Diverged(InputError):
+    """A run gave no finite records, so its point is ruled out."""
 
 
 @dataclass(frozen=True)
-class Estimate:
+class SampleMean:
     """A mean over independent seeds. It is measured, and proves nothing of the kernel."""
 
     mean: float
     standard_error: float
 
     @staticmethod
-    def of(samples: list[Rational]) -> Estimate:
+    def of(samples: list[Rational]) -> SampleMean:
         values = [float(sample) for sample in samples]
-        return Estimate(statistics.fmean(values), statistics.stdev(values) / math.sqrt(len(values)))
+        return SampleMean(statistics.fmean(values), statistics.stdev(values) / math.sqrt(len(values)))
 
     def clear_sign(self, errors: Rational) -> int:
         """The sign of the mean if it is more than so many standard errors from zero, and otherwise 0."""
@@ -40,13 +49,13 @@ class Estimate:
 
 @dataclass(frozen=True, eq=False)
 class Round:
-    """`sensitivities[p][name]` is the slope of a record in log p. `gain` is None if the proposal was never run."""
+    """`sensitivities[p][name]` is the slope of a record in log p. `gain` is None unless the proposal's runs ended."""
 
     P: dict[str, Rational]
-    sensitivities: dict[str, dict[str, Estimate]]
+    sensitivities: dict[str, dict[str, SampleMean]]
     proposal: dict[str, Rational]
     violated: list[str]
-    gain: Estimate | None
+    gain: SampleMean | None
     accepted: bool
 
 
@@ -55,14 +64,17 @@ class EmpiricalTuning:
     """The last accepted point, its records on seeds that had no part in choosing it, and its exact residuals."""
 
     P: dict[str, Rational]
-    records: dict[str, Estimate]
+    records: dict[str, SampleMean]
     residuals: dict[str, Rational]
     rounds: list[Round]
 
 
 @dataclass
 class Experiment:
-    """`refusals` lists the conditions that a point breaks, and `settle` gives the allowed point nearest to one."""
+    """`refusals` lists the conditions that a point breaks, and `settle` gives the allowed point nearest to one.
+
+    `diverged` has the cause for each point at which a run failed.
+    """
 
     run: Run
     objective: str
@@ -72,53 +84,89 @@ class Experiment:
     refusals: Callable[[dict[str, Rational]], list[str]]
     settle: Callable[[dict[str, Rational]], dict[str, Rational]] = dict
     names: tuple[str, ...] = ()
+    diverged: dict[tuple[Rational, ...], str] = field(default_factory=dict)
+
+    def has_diverged(self, P: dict[str, Rational]) -> bool:
+        return tuple(P.values()) in self.diverged
+
+    def broken(self, P: dict[str, Rational]) -> list[str]:
+        return self.refusals(P) + ["no run diverges"] * self.has_diverged(P)
+
+    def _rule_out(self, P: dict[str, Rational], seed: int, cause: Any) -> Diverged:
+        point = "".join(f", {name} = {float(value):g}" for name, value in P.items())
+        return Diverged(self.diverged.setdefault(tuple(P.values()), f"the run with seed {seed}{point} failed: {cause}"))
+
+    def first_to_finish[Result](self, points: Iterable[dict[str, Rational]], job: Callable[..., Result]) -> Result:
+        """job(P) for the first of the points at which it does not diverge."""
+        for P in points:
+            if not self.has_diverged(P):
+                with suppress(Diverged):
+                    return job(P)
+        raise Diverged(f"runs diverged at every point that was left; {next(iter(self.diverged.values()))}")
 
     def record(self, P: dict[str, Rational], seed: int) -> dict[str, Rational]:
-        found, place = self.run(dict(P), seed), f"the run with seed {seed}"
+        place = f"the run with seed {seed}"
+        try:
+            found = self.run(dict(P), seed)
+        except (ArithmeticError, InputError) as error:
+            raise self._rule_out(P, seed, error) from None
         require_parameters(found, f"the result of {place}")
         require_known([self.objective], found, "objective")
         self.names = self.names or tuple(found)
         if set(found) != set(self.names):
             raise InputError(f"{place} recorded {', '.join(found)}, and an earlier one {', '.join(self.names)}")
+        for name, value in found.items():
+            if isinstance(value, float | np.floating) and not abs(float(value)) < _LARGEST_RECORD:
+                raise self._rule_out(P, seed, f"{name} is {value}")
         return {name: exact_at(value, f"{name} in {place}") for name, value in found.items()}
 
-    def measure(self, P: dict[str, Rational]) -> dict[str, Estimate]:
+    def measure(self, P: dict[str, Rational]) -> dict[str, SampleMean]:
         runs = [self.record(P, seed) for seed in islice(self.unused_seeds, self.replicas)]
-        return {name: Estimate.of([run[name] for run in runs]) for name in self.names}
+        return {name: SampleMean.of([run[name] for run in runs]) for name in self.names}
 
-    def compare(self, old: dict[str, Rational], new: dict[str, Rational], per: Rational) -> dict[str, Estimate]:
-        """Each difference is between two runs with one seed, so that much of the noise cancels."""
-        pairs = [(self.record(old, seed), self.record(new, seed)) for seed in islice(self.unused_seeds, self.replicas)]
-        return {name: Estimate.of([(b[name] - a[name]) / per for a, b in pairs]) for name in self.names}
+    def compare(self, old: dict[str, Rational], new: dict[str, Rational], per: Rational) -> dict[str, SampleMean]:
+        """Each difference is between two runs with one seed, so that much of the noise cancels. Empty if one fails."""
+        if self.has_diverged(old) or self.has_diverged(new):
+            return {}
+        seeds = islice(self.unused_seeds, self.replicas)
+        try:
+            pairs = [(self.record(old, seed), self.record(new, seed)) for seed in seeds]
+        except Diverged:
+            return {}
+        return {name: SampleMean.of([(b[name] - a[name]) / per for a, b in pairs]) for name in self.names}
 
     def scaled(self, P: dict[str, Rational], signs: Mapping[str, int], step: Rational) -> dict[str, Rational]:
         return self.settle(project(P | {name: P[name] * (1 + step) ** sign for name, sign in signs.items()}, self.box))
 
-    def sensitivities(self, P: dict[str, Rational], step: Rational) -> dict[str, dict[str, Estimate]]:
+    def sensitivities(self, P: dict[str, Rational], step: Rational) -> dict[str, dict[str, SampleMean]]:
         """Central differences, one-sided at an edge. A parameter with no feasible neighbour is left out."""
-        found = {}
+        found: dict[str, dict[str, SampleMean]] = {}
         for name in self.box:
-            probes = (self.scaled(P, {name: sign}, step) for sign in (-1, 1))
-            low, high = (P if self.refusals(probe) else probe for probe in probes)
-            if low != high:
-                found[name] = self.compare(low, high, (high[name] - low[name]) / P[name])
+            while name not in found and not self.has_diverged(P):
+                probes = (self.scaled(P, {name: sign}, step) for sign in (-1, 1))
+                low, high = (P if self.broken(probe) else probe for probe in probes)
+                if low == high:
+                    break
+                if slopes := self.compare(low, high, (high[name] - low[name]) / P[name]):
+                    found[name] = slopes
         return found
 
     def improve(
         self, P: dict[str, Rational], better: int, rounds: int, step: Rational, errors: Rational
-    ) -> tuple[dict[str, Rational], list[Round]]:
-        """The last accepted point and the rounds that led to it. `better` is 1 to raise the objective, or else -1."""
-        history = []
+    ) -> tuple[list[dict[str, Rational]], list[Round]]:
+        """The accepted points from the last back to P, and the rounds. `better` is 1 to raise the objective, or -1."""
+        path, history = [P], []
         for _ in range(rounds):
             slopes = self.sensitivities(P, step)
             signs = {name: better * records[self.objective].clear_sign(errors) for name, records in slopes.items()}
             proposal = self.scaled(P, signs, step)
-            broken = self.refusals(proposal)
-            gain = None if broken or proposal == P else self.compare(P, proposal, Rational(better))[self.objective]
+            is_run = proposal != P and not self.broken(proposal)
+            gain = self.compare(P, proposal, Rational(better)).get(self.objective) if is_run else None
             accepted = gain is not None and gain.clear_sign(errors) > 0
-            history.append(Round(P, slopes, proposal, broken, gain, accepted))
-            P, step = (proposal, step) if accepted else (P, step / 2)
-        return P, history
+            history.append(Round(P, slopes, proposal, self.broken(proposal), gain, accepted))
+            path, step = ([proposal, *path], step) if accepted else (path, step / 2)
+            P = next((point for point in path if not self.has_diverged(point)), P)
+        return path, history
 
 
 @exact_arguments
@@ -138,8 +186,8 @@ def adaptive_tuning(
     """Improve the record `objective` of `run(P, seed)` by scaling the positive parameters in `box`.
 
     A round multiplies or divides by 1 + step each parameter whose slope is clear by `errors` standard errors. A
-    proposal that breaks a constraint, or shows no clear gain on fresh seeds, halves the step. No run leaves the
-    feasible set, and the parameters never change within a run.
+    proposal that breaks a constraint, diverges, or shows no clear gain on fresh seeds halves the step. No run leaves
+    the feasible set, and the parameters never change within a run.
     """
     if not callable(run) or not isinstance(objective, str):
         raise InputError(f"run must be a function and objective a name, not {brief(run)} and {brief(objective)}")
@@ -150,8 +198,9 @@ def adaptive_tuning(
     if broken := violated(limits, P):
         raise InputError(f"the start P is not feasible (false: {'; '.join(broken)})")
     experiment = Experiment(run, objective, replicas, count(seed), box, lambda point: violated(limits, point))
-    P, history = experiment.improve(P, better, rounds, step, errors)
-    return EmpiricalTuning(P, experiment.measure(P), {name: limit.at(P) for name, limit in limits.items()}, history)
+    path, history = experiment.improve(P, better, rounds, step, errors)
+    P, records = experiment.first_to_finish(path, lambda point: (point, experiment.measure(point)))
+    return EmpiricalTuning(P, records, {name: limit.at(P) for name, limit in limits.items()}, history)
 
 
-define("alg-adaptive-tuning", "algorithm", "Empirical tuning with analytic checks", adaptive_tuning, Estimate)
+define("alg-adaptive-tuning", "algorithm", "Empirical tuning with analytic checks", adaptive_tuning, SampleMean)

@@ -9,7 +9,7 @@ from tests.chapter.harness import HAIR
 from tests.chapter.test_tuning_algorithms import COUPLED, SCALAR
 from yaglom.models.errors import InputError
 from yaglom.oracle.chapter.ascent import ascend_bound, projected_ascent
-from yaglom.oracle.chapter.empirical_tuning import Estimate, adaptive_tuning
+from yaglom.oracle.chapter.empirical_tuning import SampleMean, adaptive_tuning
 from yaglom.oracle.chapter.objectives import assess_parameters, mixing_objective
 from yaglom.oracle.chapter.selection import analytic_inputs, select_parameters
 
@@ -89,8 +89,8 @@ def test_the_residuals_of_an_assessment():
 
 
 def test_an_estimate_is_clear_only_past_so_many_errors():
-    assert Estimate.of([mpq(1), mpq(1), mpq(1), mpq(13)]) == Estimate(4, 3)
-    assert [Estimate(mean, 3).clear_sign(mpq(2)) for mean in (-6.1, -6, 6, 6.1)] == [-1, 0, 0, 1]
+    assert SampleMean.of([mpq(1), mpq(1), mpq(1), mpq(13)]) == SampleMean(4, 3)
+    assert [SampleMean(mean, 3).clear_sign(mpq(2)) for mean in (-6.1, -6, 6, 6.1)] == [-1, 0, 0, 1]
 
 
 def test_a_round_of_empirical_tuning():
@@ -98,8 +98,8 @@ def test_a_round_of_empirical_tuning():
     run = dict(run=lambda P, _: {"y": P["p"] ** 2}, P={"p": 3}, box={"p": [1, 9]}, objective="y", step="1/2", rounds=1)
     for direction, end, gain in (("max", mpq(9, 2), 45 / 4), ("min", 2, 5)):
         (found,) = adaptive_tuning(**run, direction=direction).rounds
-        assert found.sensitivities["p"]["y"] == Estimate(19.5, 0)
-        assert (found.proposal, found.gain, found.accepted) == ({"p": end}, Estimate(gain, 0), True)
+        assert found.sensitivities["p"]["y"] == SampleMean(19.5, 0)
+        assert (found.proposal, found.gain, found.accepted) == ({"p": end}, SampleMean(gain, 0), True)
 
 
 def test_a_step_that_gains_nothing_is_halved():

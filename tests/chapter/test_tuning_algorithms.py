@@ -183,7 +183,7 @@ def test_empirical_tuning_rejects_a_step_that_overshoots():
         (lambda: projected_ascent(["p"], {"p": 0}, {"q": [0, 1]}), "box names 'q'"),
         (lambda: projected_ascent(["p"], {"p": 0}, {"p": [0, 1]}, {"wall": "p - 1"}), "not feasible.*wall"),
         (lambda: projected_ascent(["p"], {"p": 0}, {"p": [0, 1]}, integers={"N": [1.5]}), "whole numbers"),
-        (lambda: adaptive_tuning(lambda P, seed: {"moment": math.nan}, **EXPERIMENT), "moment in the run with seed 0"),
+        (lambda: adaptive_tuning(lambda P, seed: {"moment": math.nan}, **EXPERIMENT), "failed: moment is nan"),
         (lambda: adaptive_tuning(lambda P, seed: {"cost": 1}, **EXPERIMENT), "objective names 'moment'"),
         (lambda: adaptive_tuning(noisy_run, **EXPERIMENT, replicas=1), "replicas"),
     ],

@@ -1,12 +1,13 @@
 """Tuning by runs. Each statistical assertion has a false-alarm rate under 1e-3."""
 
 import math
+from collections import Counter
 
 import numpy as np
 import pytest
 
 from tests.tuning.problems import with_moment
-from yaglom import Gas, fast, tune
+from yaglom import Gas, InputError, fast, tune
 from yaglom.analysis.tuning.measuring import gas_records
 
 
@@ -79,3 +80,42 @@ def test_the_cemetery_does_not_count_as_a_small_moment():
     assert records["steps_survived"] == run.lifetime[0] - 1 < 100
     assert records["alive_share"] >= 2 / 3
     assert records["V_x"] >= run.V_x[0, : run.lifetime[0]].min() > 0
+
+
+@pytest.mark.parametrize("fault", [lambda: math.nan, lambda: math.inf, lambda: math.exp(1e4)])
+@pytest.mark.parametrize("settings", [{}, {"screen": 0, "rounds": 8, "step": 1}], ids=["screened", "steps alone"])
+def test_points_that_diverge_are_ruled_out(fault, settings):
+    found = tuned(lambda P, seed: bowl(P, seed) if P["p"] < 5 else {"loss": fault()}, settings=settings)
+    assert 3.9 < found.parameters["p"] < 5
+    assert "failed: " in found.measured.diverged[0]
+    assert "Runs diverged at" in str(found)
+
+
+def test_a_winner_that_diverges_late_gives_way():
+    visits = Counter()
+
+    def run(P, seed):
+        visits[P["p"]] += 1
+        return {"loss": math.nan} if P["p"] > 4 and visits[P["p"]] > 60 else bowl(P, seed)
+
+    found = tuned(run, settings={"rounds": 0})
+    assert found.measured.diverged
+    assert found.parameters["p"] <= 4 or visits[float(found.parameters["p"])] <= 60
+    assert found.parameters["p"] > 2
+
+
+def test_a_start_that_diverges_has_no_gain():
+    found = tuned(lambda P, seed: bowl(P, seed) if P["p"] > 2 else {"loss": math.nan})
+    assert 5 < found.parameters["p"] < 10
+    assert (found.measured.at_start, found.to_json()["measured"]["gain"]) == (None, None)
+    assert "at the start diverged" in str(found)
+    assert found.plot().axes
+    with pytest.raises(InputError, match=r"every point.*p = 1 failed: loss is nan"):
+        tuned(lambda P, seed: {"loss": math.nan})
+
+
+def test_a_gas_with_unstable_steps_in_its_range_is_tuned():
+    gas = Gas(N=10, U="x^4 + y^4", D=(-math.inf, math.inf), cap="none")
+    found = tune(gas, {"h": [0.001, 10]}, measure={"steps": 40, "screen": 8, "rounds": 1, "replicas": 4})
+    assert found.measured.diverged
+    assert found.parameters["h"] < 2

@@ -14,7 +14,7 @@ from yaglom.models.rationals import ONE, ZERO, Rational, exact
 from yaglom.models.sensitivities import Array
 from yaglom.oracle.chapter.ascent import Climb, Stop
 
-Point = dict[str, float]
+type Point = dict[str, float]
 _STEPS_BETWEEN_LEAPS, _MOST_LEAPS = 30, 6
 _TOLERANCE = Rational(1, 10**11)
 _MOST_PIECES = 64

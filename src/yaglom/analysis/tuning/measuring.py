@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import count, islice
@@ -18,7 +19,7 @@ from yaglom.models.rationals import Rational, brief
 from yaglom.models.sensitivities import read_directions
 from yaglom.models.tuning.axes import read_mapping, read_value
 from yaglom.models.tuning.gas_bounds import TUNABLE, gas_at
-from yaglom.oracle.chapter.empirical_tuning import Estimate, Experiment, Round
+from yaglom.oracle.chapter.empirical_tuning import Diverged, Experiment, Round, SampleMean
 from yaglom.oracle.chapter.rechecks import Recheck
 
 MAX_RUNS = 10_000_000
@@ -40,19 +41,21 @@ class Measurements:
     """All but `rounds` come from seeds that had no part in choosing the point, so the choice does not flatter them.
 
     `gain` is the improvement of the target over the start, from pairs of runs that share a seed. `slopes[p][name]` is
-    the slope of a record in log p. `steps` is None for a user's own runs.
+    the slope of a record in log p. `steps` is None for a user's own runs. `diverged` says what went wrong at each
+    point that was ruled out by its runs. If the start is one of them, there is no `at_start` and no `gain`.
     """
 
     start: dict[str, Rational]
-    records: dict[str, Estimate]
-    at_start: dict[str, Estimate]
-    gain: Estimate
-    slopes: dict[str, dict[str, Estimate]]
+    records: dict[str, SampleMean]
+    at_start: dict[str, SampleMean] | None
+    gain: SampleMean | None
+    slopes: dict[str, dict[str, SampleMean]]
     rounds: list[Round]
     screened: int
     replicas: int
     runs: int
     steps: int | None
+    diverged: list[str]
 
 
 def gas_records(gas: Gas, steps: int, seed: int) -> dict[str, float]:
@@ -99,16 +102,21 @@ def _read_settings(given: Any, gas: Gas | None, target: str) -> dict[str, Any]:
     return settings | {"better": read_directions([direction], 1)[0]}
 
 
-def _race(experiment: Experiment, points: list[dict[str, Rational]], better: int) -> dict[str, Rational]:
-    """Run all on the same seeds, keep the better half, and go on with more seeds. The winner's score is flattered."""
+def _race(experiment: Experiment, points: list[dict[str, Rational]], better: int) -> list[dict[str, Rational]]:
+    """From the winner down. Run all on the same seeds, keep the better half, and go on with more seeds."""
     totals, seeds_each = dict.fromkeys(range(len(points)), Rational(0)), max(experiment.replicas // 8, 1)
+    beaten: list[int] = []
     while len(totals) > 1:
         for seed in islice(experiment.unused_seeds, seeds_each):
-            for index in totals:
-                totals[index] += better * experiment.record(points[index], seed)[experiment.objective]
-        totals = dict(sorted(totals.items(), key=lambda pair: -pair[1])[: (len(totals) + 1) // 2])
+            for index in list(totals):
+                try:
+                    totals[index] += better * experiment.record(points[index], seed)[experiment.objective]
+                except Diverged:
+                    del totals[index]
+        order, kept = sorted(totals, key=lambda index: -totals[index]), (len(totals) + 1) // 2
+        totals, beaten = {index: totals[index] for index in order[:kept]}, order[kept:] + beaten
         seeds_each = min(seeds_each + (seeds_each + 1) // 2, experiment.replicas)
-    return points[next(iter(totals))]
+    return [points[index] for index in (*totals, *beaten)]
 
 
 def tune_by_runs(
@@ -132,11 +140,7 @@ def tune_by_runs(
     def run(P: dict[str, Rational], seed: int) -> Any:
         next(runs)
         if own is None and gas is not None:
-            try:
-                return gas_records(gas_at(gas, P), settings["steps"], seed)
-            except InputError as error:
-                point = "".join(f", {name} = {float(value):g}" for name, value in P.items())
-                raise type(error)(f"the run with seed {seed}{point} failed: {error}") from None
+            return gas_records(gas_at(gas, P), settings["steps"], seed)
         return settings["run"](
             {name: (int if value.denominator == 1 else float)(value) for name, value in P.items()}, seed
         )
@@ -154,18 +158,29 @@ def tune_by_runs(
     # Each seed has a stretch of its own, so that two seeds share no runs.
     seeds = count(int(settings["seed"]) << 24)
     experiment = Experiment(run, target, replicas, seeds, box, refusals, settle)
+
+    def gain_at(P: dict[str, Rational]) -> SampleMean | None:
+        return SampleMean(0.0, 0.0) if first == P else experiment.compare(first, P, Rational(better)).get(target)
+
+    def follow(winner: dict[str, Rational]) -> tuple[Recheck, Measurements]:
+        gain = gain_at(winner)
+        P = first if gain is not None and gain.clear_sign(settings["errors"]) <= 0 else winner
+        progress("measuring slopes and trying steps")
+        path, history = experiment.improve(P, better, rounds, settings["step"], settings["errors"])
+        progress("measuring the chosen point on fresh seeds")
+        return experiment.first_to_finish(path, lambda point: conclude(point, history))
+
+    def conclude(P: dict[str, Rational], history: list[Round]) -> tuple[Recheck, Measurements]:
+        records, at_start = experiment.measure(P), None
+        with suppress(Diverged):
+            at_start = records if first == P else experiment.first_to_finish([first], experiment.measure)
+        gain, slopes = gain_at(P), experiment.sensitivities(P, settings["step"])
+        if experiment.has_diverged(P):
+            raise Diverged
+        counts = len(entrants), replicas, next(runs), None if own else settings["steps"]
+        diverged = list(experiment.diverged.values())
+        found = Measurements(first, records, gain and at_start, gain, slopes, history, *counts, diverged)
+        return checked(*P.values()), found
+
     progress("screening the ranges with short series of runs")
-    P = _race(experiment, entrants, better)
-    if first != P and experiment.compare(first, P, Rational(better))[target].clear_sign(settings["errors"]) <= 0:
-        P = first
-    progress("measuring slopes and trying steps")
-    P, history = experiment.improve(P, better, rounds, settings["step"], settings["errors"])
-    progress("measuring the chosen point on fresh seeds")
-    records = experiment.measure(P)
-    at_start = records if first == P else experiment.measure(first)
-    gain = Estimate(0.0, 0.0) if first == P else experiment.compare(first, P, Rational(better))[target]
-    slopes = experiment.sensitivities(P, settings["step"])
-    steps = None if own else settings["steps"]
-    return checked(*P.values()), Measurements(
-        first, records, at_start, gain, slopes, history, len(entrants), replicas, next(runs), steps
-    )
+    return experiment.first_to_finish(_race(experiment, entrants, better), follow)

@@ -74,9 +74,10 @@ def _measured_slopes(axes: Axes, found: Measurements) -> None:
 
 
 def _before_and_after(axes: Axes, found: Measurements, target: str) -> None:
-    records = [found.at_start[target], found.records[target]]
-    errors = [2 * record.standard_error for record in records]
-    axes.bar(["start", "chosen"], [record.mean for record in records], 0.5, yerr=errors, capsize=4, color=["0.7", "C0"])
+    shown = {"start": found.at_start[target]} if found.at_start else {}
+    shown["chosen"] = found.records[target]
+    means, errors = zip(*((record.mean, 2 * record.standard_error) for record in shown.values()), strict=True)
+    axes.bar(list(shown), means, 0.5, yerr=errors, capsize=4, color=["0.7", "C0"][-len(shown) :])
     axes.set_title("On fresh seeds\n± 2 standard errors", fontsize=10)
     axes.set_ylabel(_plain(f"{target} (measured)"))
 

@@ -12,12 +12,12 @@ from yaglom.models.sensitivities import Sensitivities
 from yaglom.models.tuning.axes import spell_exactly, to_digits
 from yaglom.models.tuning.gas_bounds import gas_at
 from yaglom.models.tuning.problems import CONTRACTS, Problem
-from yaglom.oracle.chapter.empirical_tuning import Estimate
+from yaglom.oracle.chapter.empirical_tuning import SampleMean
 from yaglom.oracle.chapter.rechecks import Recheck
 lazy from yaglom.analysis.tuning.plots import draw
 lazy from yaglom.analysis.tuning.wording import notes, sections
 
-Mark = Literal["proved", "assumed", "measured"]
+type Mark = Literal["proved", "assumed", "measured"]
 _ROUNDINGS = {"<=": ROUND_CEILING, ">=": ROUND_FLOOR, "~": ROUND_HALF_EVEN}
 _JSON_DIGITS = 17
 
@@ -32,7 +32,7 @@ class Marked:
     standard_error: float | None = None
 
     @classmethod
-    def of(cls, estimate: Estimate) -> Marked:
+    def of(cls, estimate: SampleMean) -> Marked:
         return cls(exact(estimate.mean), "~", standard_error=estimate.standard_error)
 
     @property
@@ -216,8 +216,8 @@ class Tuning(Sectioned):
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, Estimate | Marked):
-        return (Marked.of(value) if isinstance(value, Estimate) else value).to_json()
+    if isinstance(value, SampleMean | Marked):
+        return (Marked.of(value) if isinstance(value, SampleMean) else value).to_json()
     if isinstance(value, dict):
         return {name: _plain(entry) for name, entry in value.items()}
     if isinstance(value, list):

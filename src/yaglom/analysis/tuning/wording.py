@@ -10,7 +10,7 @@ from yaglom.models.rationals import approximately
 from yaglom.models.tuning.axes import Axis, spell_exactly
 from yaglom.models.tuning.problems import CONTRACTS
 
-Parts = list[str | Table]
+type Parts = list[str | Table]
 _MOMENTS = {
     "unconditioned": "Moments are unconditioned, so a run that has died counts as 0: after n steps the mean of V is at "
     "most M^n V(start) plus the bound.",
@@ -64,6 +64,9 @@ def _remarks(report: Tuning) -> list[str]:
     found = report.measured
     if found and found.steps and found.records["steps_survived"].mean < found.steps:
         said.append("Some swarms died early. Their records are means over the second half of their lives.")
+    if found and found.diverged:
+        points = counted(len(found.diverged), "point")
+        said.append(f"Runs diverged at {points}, which the search then avoided. For one, {found.diverged[0]}")
     return said
 
 
@@ -108,12 +111,15 @@ def _measurements(report: Tuning) -> Parts:
     if (found := report.measured) is None:
         return []
     rows = [
-        [name, Marked.of(found.at_start[name]).text(), each.text(), each.mark] for name, each in report.records.items()
+        [name, Marked.of(found.at_start[name]).text() if found.at_start else "diverged", each.text(), each.mark]
+        for name, each in report.records.items()
     ]
     length = f" of {counted(found.steps, 'step')}" if found.steps else ""
     caption = f"means of {found.replicas} runs{length} on fresh seeds, ± one standard error"
     if found.start == report.parameters:
         verdict = "No step showed a clear gain, so the start was kept."
+    elif found.gain is None:
+        verdict = "A run at the start diverged, so there is no gain to measure."
     else:
         doubt = "" if found.gain.mean > 2 * found.gain.standard_error else " That is not a clear gain."
         verdict = f"On other fresh seeds, the gain in {report.target} is {Marked.of(found.gain)!r}.{doubt}"
