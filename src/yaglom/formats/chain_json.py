@@ -4,6 +4,7 @@ import numbers
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from operator import itemgetter
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -154,10 +155,10 @@ def _plain_label(label: Any) -> Any:
 
 
 def _positions(states: Labels, items: Sequence[tuple[Any, ...]], end: int, name: str) -> Indices:
-    labels = [item[end] for item in items]
+    labels = list(map(itemgetter(end), items))
     if tuple in set(map(type, labels)):
         labels = [_label(label, name, number) for number, label in enumerate(labels)]
-    positions = list(map(states.find, labels))
+    positions = states.find_all(labels)
     if None in positions:
         number = positions.index(None)
         states.position(labels[number], f"{name}[{number}]")  # Raises the usual error for an unknown state.
@@ -166,7 +167,7 @@ def _positions(states: Labels, items: Sequence[tuple[Any, ...]], end: int, name:
 
 def _values(items: Sequence[tuple[Any, ...]], name: str) -> tuple[Rationals, Mask]:
     """The exact last element of each item, and which of them another program may have written from a float."""
-    given = [item[-1] for item in items]
+    given = list(map(itemgetter(-1), items))
     place: Callable[[int], str] = f"{name}[{{}}]".format
     kinds = list(map(type, given))
     for kind in dict.fromkeys(kinds):

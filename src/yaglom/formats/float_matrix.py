@@ -45,4 +45,5 @@ def _row_sums(matrix: Any) -> RowSums:
     diagonal = matrix.diagonal().astype(np.float64)
     terms = (matrix != 0).sum(axis=1) + (diagonal == 0)
     epsilon = float(np.finfo(matrix.dtype if matrix.dtype.kind == "f" else np.float64).eps)
-    return RowSums(matrix.sum(axis=1, dtype=np.float64), diagonal, terms, epsilon=epsilon)
+    sums = matrix.sum(axis=1, dtype=np.float64)
+    return RowSums(lambda full_sum: full_sum - sums, diagonal, terms, epsilon=epsilon)

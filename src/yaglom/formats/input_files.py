@@ -39,4 +39,4 @@ def read_text(path: FilePath, most_bytes: int | None = None, advice: str = "Save
         raise InputError(f"it holds a NUL character, so it is not UTF-8 text. {advice}")
     if not text or text.isspace():
         raise InputError("the file is empty")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -1,15 +1,15 @@
 """Matrix Market files, with their values read exactly."""
 
-from collections.abc import Iterator
+import re
 from dataclasses import replace
 
 import numpy as np
 
 from yaglom.formats.entry_lines import (
-    Line,
+    Lines,
     check_claim,
     check_count,
-    content_lines,
+    read_columns,
     read_counts,
     read_entries,
     refuse_repeats,
@@ -20,7 +20,6 @@ from yaglom.formats.text_matrix import text_chain
 from yaglom.formats.wording import counted
 from yaglom.models.chain import Chain
 from yaglom.models.errors import InputError
-from yaglom.models.labels import Labels
 from yaglom.models.limits import MAX_DENSE_STATES, MAX_STATES, MAX_TRANSITIONS
 from yaglom.models.rationals import brief
 
@@ -36,7 +35,7 @@ _BANNER_WORDS = (
 def read_matrix_market(text: str, options: Options) -> Chain:
     layout, symmetry = _read_banner(text)
     symmetric = symmetry == "symmetric"
-    lines = content_lines(text, "%")
+    lines = Lines(text, "%")
     matrix = _read_coordinates(lines) if layout == "coordinate" else _read_array(lines, symmetric)
     if symmetric:
         matrix = _mirrored(matrix)
@@ -49,7 +48,7 @@ def read_matrix_market(text: str, options: Options) -> Chain:
 
 
 def _read_banner(text: str) -> tuple[str, str]:
-    banner = text.lstrip().partition("\n")[0]
+    banner = next(re.finditer(r"\S.*", text))[0]
     words = banner.lower().split()
     if len(words) != len(_BANNER_WORDS) or words[0] not in _BANNER_WORDS[0]:
         raise InputError(
@@ -68,7 +67,7 @@ def _square_size(line: int, counts: list[int], limit: int, what: str) -> int:
     return counts[0]
 
 
-def _read_coordinates(lines: Iterator[Line]) -> PrintedMatrix:
+def _read_coordinates(lines: Lines) -> PrintedMatrix:
     line, counts = read_counts(lines, "the numbers of rows, columns and entries", (3,))
     size = _square_size(line, counts, MAX_STATES, "states")
     check_claim(line, MAX_TRANSITIONS, counts[2], "transitions")
@@ -77,19 +76,10 @@ def _read_coordinates(lines: Iterator[Line]) -> PrintedMatrix:
     return matrix
 
 
-def _read_array(lines: Iterator[Line], symmetric: bool) -> PrintedMatrix:
+def _read_array(lines: Lines, symmetric: bool) -> PrintedMatrix:
     line, counts = read_counts(lines, "the numbers of rows and columns", (2,))
     size = _square_size(line, counts, MAX_DENSE_STATES, "states in a dense matrix")
-    numbers, texts = [], []
-    for number, fields in lines:
-        # Values run down the columns. Rows typed out across a line would be read transposed.
-        if len(fields) != 1:
-            raise InputError(f"line {number}: expected one value a line, not {brief(' '.join(fields))}")
-        numbers.append(number)
-        texts.append(fields[0])
-    check_count(line, size * (size + 1) // 2 if symmetric else size * size, len(texts))
-    targets, sources = np.triu_indices(size) if symmetric else np.indices((size, size)).reshape(2, size * size)
-    return PrintedMatrix.read(Labels(size), sources, targets, texts, numbers)
+    return read_columns(lines, size, symmetric, line)
 
 
 def _mirrored(triangle: PrintedMatrix) -> PrintedMatrix:

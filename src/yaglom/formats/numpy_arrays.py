@@ -95,7 +95,7 @@ def _read_indices(archive: zipfile.ZipFile, name: str, allowed: range, dimension
     indices = _read_part(archive, name, "whole numbers", dimensions)
     for slot in np.flatnonzero((indices < allowed.start) | (indices >= allowed.stop)):
         raise InputError(f"{name}[{slot}] is {indices.flat[slot]}, outside {allowed.start} to {allowed.stop - 1}")
-    return indices.astype(np.int64)
+    return indices if indices.dtype == np.int32 else indices.astype(np.int64)
 
 
 def _read_sparse(archive: zipfile.ZipFile) -> Any:

@@ -6,24 +6,24 @@ from dataclasses import replace
 import numpy as np
 
 from yaglom.formats.entry_lines import (
+    Lines,
     check_claim,
     check_count,
-    content_lines,
     read_counts,
     read_entries,
     refuse_repeats,
 )
 from yaglom.formats.meaning import Meaning, undecided_time
 from yaglom.formats.options import COLUMNS_FLAG, Options
-from yaglom.formats.printed import PrintedMatrix
-from yaglom.formats.text_matrix import row_sums, text_chain
+from yaglom.formats.printed import PrintedMatrix, ScannedMatrix
+from yaglom.formats.text_matrix import text_chain
 from yaglom.formats.wording import counted, named_states
 from yaglom.models.chain import Chain
 from yaglom.models.derived import among_absorbing
 from yaglom.models.entries import Indices, Mask, Time
 from yaglom.models.errors import InputError
 from yaglom.models.limits import MAX_STATES, MAX_TRANSITIONS
-from yaglom.models.rationals import ONE, ZERO, brief
+from yaglom.models.rationals import brief
 
 _HEADER = re.compile(r"#[ \t]*Transitions[ \t]*\((\w+)\)", re.IGNORECASE)
 _TIMES: dict[str, Time] = {"DTMC": "discrete", "CTMC": "continuous"}
@@ -34,7 +34,7 @@ def read_prism(text: str, options: Options) -> Chain:
     if options.columns:
         raise InputError(f"a PRISM file says where each transition starts; leave out {COLUMNS_FLAG}")
     declared = _declared_time(text)
-    lines = content_lines(text, "#")
+    lines = Lines(text, "#")
     line, counts = read_counts(lines, "the numbers of states and transitions", (2, 3))
     if len(counts) == 3:
         raise InputError(f"line {line}: three counts (states, choices, transitions) mark an MDP; {_ONLY_CHAINS}")
@@ -43,8 +43,8 @@ def read_prism(text: str, options: Options) -> Chain:
     check_claim(line, MAX_TRANSITIONS, claimed, "transitions")
     matrix, has_actions = read_entries(lines, size, first_index=0, allow_actions=True)
     check_count(line, claimed, len(matrix.values))
-    for slot in np.flatnonzero(matrix.values < ZERO).tolist():
-        raise InputError(f"{matrix.place(slot)}: {brief(matrix.texts[slot])} is negative")
+    for slot in np.flatnonzero(matrix.negative).tolist():
+        raise InputError(f"{matrix.place(slot)}: {brief(matrix.text(slot))} is negative")
 
     notes = [f"Read as a PRISM transition file with {counted(size, 'state')}, numbered from 0."]
     if has_actions:
@@ -59,13 +59,15 @@ def read_prism(text: str, options: Options) -> Chain:
         matrix = matrix.select(~loops)
         notes.append("Self-loops are left out: in continuous time they change nothing.")
     elif meaning.time == "discrete" and idle.any():
-        matrix = _with_loops(matrix, idle[kept], line)
+        matrix = matrix.with_loops(np.flatnonzero(idle[kept]))
         notes.append(f"Nothing leaves {named_states('state', states, idle)}: as in PRISM, that is absorption.")
     return among_absorbing(text_chain(matrix, options, notes, meaning), states, kept)
 
 
 def _without_bystanders(matrix: PrintedMatrix, idle: Mask) -> tuple[PrintedMatrix, Indices]:
     """States that no line names cost no exact arithmetic. The first `idle` state stays, since the row rules ask."""
+    if isinstance(matrix, ScannedMatrix):
+        return matrix, np.arange(len(idle))
     is_kept = ~idle
     is_kept[matrix.targets] = is_kept[idle.argmax() if len(idle) else []] = True
     kept = np.flatnonzero(is_kept)
@@ -88,18 +90,6 @@ def _meaning(matrix: PrintedMatrix, options: Options, declared: Time | None) -> 
         return Meaning(declared, "as the file's header says")
     if options.time:
         return Meaning(options.time, "as asked")
-    if row_sums(matrix).fit(1).full.all():
+    if matrix.row_sums().fit(1).full.all():
         return Meaning("discrete", "because every row sums to 1")
     raise undecided_time("there is no '# Transitions (CTMC)' or '(DTMC)' header and the rows do not all sum to 1")
-
-
-def _with_loops(matrix: PrintedMatrix, stuck: Mask, line: int) -> PrintedMatrix:
-    states = np.flatnonzero(stuck)
-    return replace(
-        matrix,
-        sources=np.append(matrix.sources, states),
-        targets=np.append(matrix.targets, states),
-        texts=np.append(matrix.texts, np.full(len(states), "1", dtype=object)),
-        values=np.append(matrix.values, np.full(len(states), ONE, dtype=object)),
-        lines=np.append(matrix.lines, np.full(len(states), line)),
-    )

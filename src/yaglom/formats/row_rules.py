@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -36,15 +37,17 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class RowSums:
-    """Each row's sum, diagonal entry and number of terms, as rationals or as floats.
+    """Each row's distance from a given sum, its diagonal entry and its number of terms, as rationals or as floats.
 
-    `roundings` gives the print rounding of chosen rows, and is None where nothing was printed.
+    `roundings` gives the print rounding of chosen rows, and is None where nothing was printed. Where floats stand for
+    printed numbers, `in_rationals` gives chosen rows exactly.
     """
 
-    sums: NDArray[Any]
+    defects: Callable[[int], NDArray[Any]]
     diagonal: NDArray[Any]
     terms: Indices
-    roundings: Callable[[Mask], Rationals] | None = None
+    roundings: Callable[[Mask], NDArray[Any]] | None = None
+    in_rationals: Callable[[Mask], RowSums] | None = None
     epsilon: float = 2.0**-52
 
     @classmethod
@@ -61,11 +64,21 @@ class RowSums:
         np.add.at(sums, sources, values)
         np.add.at(diagonal, sources[on_diagonal], values[on_diagonal])
         off_diagonal_terms = np.bincount(sources[~on_diagonal], minlength=size)
-        return cls(sums, diagonal, off_diagonal_terms + 1, roundings)
+        return cls(lambda full_sum: full_sum - sums, diagonal, off_diagonal_terms + 1, roundings)
+
+    @cached_property
+    def sums(self) -> NDArray[Any]:
+        return -self.defects(0)
+
+    def gap_text(self, row: int, full_sum: int) -> str:
+        """How far one printed row is from `full_sum`, for a message."""
+        if self.in_rationals is not None:
+            return self.in_rationals(np.arange(len(self.terms)) == row).gap_text(0, full_sum)
+        return approximately(abs(full_sum - self.sums[row]))
 
     def fit(self, full_sum: int) -> Fit:
         """Rules 1 to 3: sort the rows by their distance from `full_sum`."""
-        defects = full_sum - self.sums
+        defects = self.defects(full_sum)
         missing = np.flatnonzero(defects)
         gaps = np.abs(defects[missing])
         masses = np.full(len(missing), full_sum, dtype=defects.dtype) if full_sum else -self.diagonal[missing]
@@ -74,10 +87,21 @@ class RowSums:
         if self.roundings is not None:
             # An entry's print rounding is at most a twentieth of it, so most killed rows need no look at their digits.
             doubtful[missing] = ~negligible[missing] & (gaps * 8 < masses)
-            rounded[doubtful] = gaps[doubtful[missing]] < self.roundings(doubtful)
+            rounded[doubtful] = self._are_rounded(doubtful, gaps[doubtful[missing]], full_sum)
         short[missing] = defects[missing] > 0
         large = defects.astype(bool) & ~negligible & ~rounded
         return Fit(full_sum, defects, negligible, rounded, large & short, large & ~short)
+
+    def _are_rounded(self, rows: Mask, gaps: NDArray[Any], full_sum: int) -> Mask:
+        if self.roundings is None or not len(gaps):
+            return np.zeros(len(gaps), dtype=bool)
+        roundings = self.roundings(rows)
+        rounded = gaps < roundings
+        if self.in_rationals is not None and (close := np.abs(gaps - roundings) < 1e-6 * gaps).any():
+            tied = rows.copy()
+            tied[rows] = close
+            rounded[close] = self.in_rationals(tied).fit(full_sum).rounded
+        return rounded
 
 
 def rows_to_rescale(rows: RowSums, fit: Fit, states: Labels, options: Options, describe: Callable[[int], str]) -> Mask:
@@ -95,7 +119,7 @@ def rows_to_rescale(rows: RowSums, fit: Fit, states: Labels, options: Options, d
     others[first] = False
     likewise = f" The same goes for {named_states(options.axis, states, others)}." if others.any() else ""
     raise InputError(
-        f"{describe(first)} falls short of {fit.full_sum} by {approximately(fit.defects[first])}, which could be "
+        f"{describe(first)} falls short of {fit.full_sum} by {rows.gap_text(first, fit.full_sum)}, which could be "
         f"the rounding of its digits or could be killing.{likewise} "
         f"Choose {RESCALE_FLAG} if nothing is lost, or {KILLED_FLAG} if the deficit is killing"
     )

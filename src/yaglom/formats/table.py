@@ -6,10 +6,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from yaglom.formats import printed
 from yaglom.formats.options import KILLED_FLAG, Options
-from yaglom.formats.printed import PrintedMatrix
+from yaglom.formats.printed import Print, PrintedMatrix
 from yaglom.formats.table_block import Block, find_block
-from yaglom.formats.table_cells import DASHES, SEPARATORS, looks_numeric, split_table
+from yaglom.formats.table_cells import DASHES, SEPARATORS, find_separator, looks_numeric, split_records
 from yaglom.formats.table_labels import Layout, find_layout
 from yaglom.formats.text_matrix import text_chain
 from yaglom.formats.wording import counted, listed
@@ -18,38 +19,47 @@ from yaglom.models.entries import Mask
 from yaglom.models.errors import InputError
 from yaglom.models.limits import MAX_DENSE_STATES, refuse_above
 from yaglom.models.rationals import brief
+lazy from yaglom.formats.table_runs import scan_table
 
 _THOUSANDS = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def read_table(text: str, options: Options) -> Chain:
-    separator, records = split_table(text)
-    block = find_block(records, separator)
-    layout = find_layout(block)
+    lines = text.split("\n")
+    separator = find_separator(lines)
+    # Between semicolons even a point may separate thousands, so every entry needs a look.
+    scanned = scan_table(text, lines, separator) if len(text) >= printed.SCANNED_FROM and separator != ";" else None
+    block = scanned.block if scanned else find_block(list(split_records(lines, separator)), separator)
+    layout = scanned.layout if scanned else find_layout(block)
     size = len(layout.states)
     refuse_above(MAX_DENSE_STATES, size, "states in a dense matrix")
     notes = [f"Read as a table separated by {SEPARATORS[separator]}: {counted(size, 'state')}, {layout.description}."]
     if block.skipped_lines:
         notes.append(f"Skipped the text on {listed('line', block.skipped_lines)}.")
 
-    entries = block.cells[layout.top :, layout.left :]
-    empty = entries == ""
+    empty = scanned.empty if scanned else block.cells[layout.top :, layout.left :] == ""
     if empty.any():
         if block.trimmed and not layout.top:
             raise InputError("a whole row and a whole column are empty, and may be a state's: write its zeros as 0")
         notes.append("Empty cells are read as 0.")
-    rows, columns = np.nonzero(~empty)
-    lines, cells = block.lines[layout.top :][rows], block.columns[layout.left :][columns]
-    texts, spelling_notes = _respelled(
-        entries[rows, columns], separator, lambda slot: f"line {lines[slot]}, column {cells[slot]}"
-    )
-    matrix = PrintedMatrix.read(layout.states, rows, np.asarray(layout.targets)[columns], texts, lines, cells)
-    if "%" in text:
-        notes += _percent_notes(matrix)
+    matrix, spelling_notes = (scanned.matrix, []) if scanned else _read_cells(block, layout, empty, separator)
     chain = text_chain(matrix, options, notes + spelling_notes)
-    if options.rows != "killed" and empty.any() and (empty.sum() == 1 or not matrix.values.all()):
+    gaps = 0 if options.rows == "killed" else np.count_nonzero(empty)
+    if gaps == 1 or (gaps and gaps + np.count_nonzero(matrix.nonzero) < empty.size):
         _refuse_gaps(chain, block, layout, empty, options)
     return chain
+
+
+def _read_cells(block: Block, layout: Layout, empty: Mask, separator: str) -> tuple[PrintedMatrix, list[str]]:
+    """The entries, and notes on how they were spelled."""
+    rows, columns = np.nonzero(~empty)
+    texts = block.cells[layout.top :, layout.left :][rows, columns]
+    lines, cells = block.lines[layout.top :][rows], block.columns[layout.left :][columns]
+    where = Print(texts.__getitem__, lines.__getitem__, cells.__getitem__)
+    texts, notes = _respelled(texts, separator, where.place)
+    targets = np.asarray(layout.targets)[columns]
+    matrix = PrintedMatrix.read(layout.states, rows, targets, texts, where._replace(text=texts.__getitem__))
+    return matrix, _percent_notes(matrix, texts) + notes
 
 
 def _respelled(
@@ -88,13 +98,13 @@ def _check_decimal_mark(texts: NDArray[np.object_], place: Callable[[int], str])
         )
 
 
-def _percent_notes(matrix: PrintedMatrix) -> list[str]:
-    signed = np.array([text.endswith("%") for text in matrix.texts], dtype=bool)
-    if not signed.any():
+def _percent_notes(matrix: PrintedMatrix, texts: NDArray[np.object_]) -> list[str]:
+    if "%" not in "".join(texts):
         return []
+    signed = np.array([text.endswith("%") for text in texts], dtype=bool)
     for slot in np.flatnonzero(~signed & (matrix.values != 0) & (matrix.values != 1)).tolist():
         raise InputError(
-            f"{matrix.place(slot)}: {brief(matrix.texts[slot])} has no % sign, but other entries have. "
+            f"{matrix.place(slot)}: {brief(texts[slot])} has no % sign, but other entries have. "
             "Write it on all of them or on none"
         )
     return ["Entries with a % sign are divided by 100."]

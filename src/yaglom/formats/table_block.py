@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,18 +16,34 @@ from yaglom.models.rationals import brief
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """The cells of the rectangle, with the line and the column at which each stands in the file.
+    """The rectangle: the cells of its `rows` in the chosen `columns` of the file, which count from 1, as `lines` do.
 
     `has_words_on_top` says that the first row is certainly a header. `trimmed` says that both a row and a column
     with no entries were left out.
     """
 
-    cells: NDArray[np.object_]
+    rows: list[list[str]]
     lines: Indices
     columns: Indices
     has_words_on_top: bool
     skipped_lines: list[int]
     trimmed: bool
+
+    @property
+    def across(self) -> list[str]:
+        return [self.rows[0][column - 1] for column in self.columns.tolist()]
+
+    @property
+    def down(self) -> list[str]:
+        return [row[self.columns[0] - 1] for row in self.rows]
+
+    @property
+    def corner(self) -> str:
+        return self.rows[0][int(self.columns[0]) - 1]
+
+    @cached_property
+    def cells(self) -> NDArray[np.object_]:
+        return np.array(self.rows, dtype=object)[:, self.columns - 1]
 
 
 def find_block(records: list[Record], separator: str) -> Block:
@@ -51,15 +68,15 @@ def find_block(records: list[Record], separator: str) -> Block:
     if not body:
         raise InputError("there is no row of numbers outside the comments")
     rows = _aligned([header, *body] if header else body, has_header=header is not None)
-    cells = np.array([row.cells for row in rows], dtype=object)
-    used = np.flatnonzero((cells != "").any(axis=0))
+    cells = [row.cells for row in rows]
+    used = np.flatnonzero([any(row[column] for row in cells) for column in range(len(cells[0]))])
     entries = cells[1 if header else 0 :]
-    if all(map(is_word, entries[:, used[-1]])) and not any(map(is_word, entries[:, used[0]])):
+    if all(is_word(row[used[-1]]) for row in entries) and not any(is_word(row[used[0]]) for row in entries):
         used = np.roll(used, 1)  # The row labels stand last.
     kept = {row.line for row in rows}
     lost_row = any(len(record.cells) >= width > 1 and record.line not in kept for record in records)
     return Block(
-        cells[:, used],
+        cells,
         np.array([row.line for row in rows]),
         used + 1,
         header is not None,
@@ -140,7 +157,7 @@ def _aligned(rows: list[Record], has_header: bool) -> list[Record]:
         raise InputError(
             f"line {odd.line} has {counted(len(odd.cells), 'cell')}, but line {model.line} has {usual}{cut}"
         )
-    return [Record(row.line, row.cells[:width]) for row in rows]
+    return [row if len(row.cells) == width else Record(row.line, row.cells[:width]) for row in rows]
 
 
 def _reach(record: Record) -> int:

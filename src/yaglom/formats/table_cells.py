@@ -3,7 +3,8 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from yaglom.models.errors import InputError
 
@@ -18,13 +19,14 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _SAMPLE_LINES = 12
 
 
-class Record(NamedTuple):
+@dataclass
+class Record:
     line: int
     cells: list[str]
 
-    @property
+    @cached_property
     def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
+        return self.cells if all(self.cells) else [cell for cell in self.cells if cell]
 
 
 def looks_numeric(cell: str) -> bool:
@@ -35,16 +37,17 @@ def is_word(cell: str) -> bool:
     return bool(cell) and not looks_numeric(cell)
 
 
-def split_table(text: str) -> tuple[str, list[Record]]:
-    """The separator, and every record with its cells stripped."""
-    lines = text.split("\n")
+def find_separator(lines: list[str]) -> str:
+    """A line that states the separator is emptied."""
     if (stated := _SEPARATOR_LINE.fullmatch(lines[0])) and stated[1] in SEPARATORS:
-        return stated[1], list(_records(["", *lines[1:]], stated[1]))
+        lines[0] = ""
+        return stated[1]
     filled = [line for line in lines if line.strip(' \t,;"')]
     sample = filled[:: max(1, len(filled) // _SAMPLE_LINES)]
     present = [separator for separator in SEPARATORS if any(separator in line for line in sample)]
-    separator = max(present, key=lambda separator: _numbers_found(sample, separator), default=",")
-    return separator, list(_records(lines, separator))
+    if len(present) == 1:
+        return present[0]
+    return max(present, key=lambda separator: _numbers_found(sample, separator), default=",")
 
 
 def _numbers_found(sample: list[str], separator: str) -> int:
@@ -52,14 +55,15 @@ def _numbers_found(sample: list[str], separator: str) -> int:
     found = 0
     for line in sample:
         try:
-            numeric = [looks_numeric(cell) for cell in next(_records([line], separator)).filled]
+            numeric = [looks_numeric(cell) for cell in next(split_records([line], separator)).filled]
         except InputError:
             continue
         found += sum(numeric) if all(numeric[1:]) or all(numeric[:-1]) else 0
     return found
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[Record]:
+def split_records(lines: Iterable[str], separator: str) -> Iterator[Record]:
+    """Every record, with its cells stripped."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)

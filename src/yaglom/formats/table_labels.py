@@ -29,8 +29,8 @@ class Layout(NamedTuple):
 
 
 def find_layout(block: Block) -> Layout:
-    height, width = block.cells.shape
-    across, down = block.cells[0].tolist(), block.cells[:, 0].tolist()
+    across, down = block.across, block.down
+    height, width = len(down), len(across)
     if width == 3 and [cell.lower() for cell in across[:2]] in _TRANSITION_LIST_HEADERS:
         raise InputError(
             f"line {block.lines[0]}: this is a list of transitions, not a matrix; write it as yaglom-chain/1 JSON"
@@ -59,8 +59,8 @@ def _whole(cell: str) -> int | None:
 
 def _names(cells: list[str]) -> list[str]:
     """The cells of an axis as labels: if all are whole numbers, in one spelling."""
-    numbers = [_whole(cell) for cell in cells]
-    return cells if None in numbers else [str(number) for number in numbers]
+    numbers = {cell: _whole(cell) for cell in set(cells)}
+    return cells if None in numbers.values() else [str(numbers[cell]) for cell in cells]
 
 
 def _are_labels(cells: list[str]) -> bool:
@@ -85,7 +85,7 @@ def _is_counter(cells: list[str]) -> bool:
 
 
 def _has_both_axes(block: Block, columns: list[str], rows: list[str]) -> bool:
-    corner = block.cells[0, 0]
+    corner = block.corner
     matching = sorted(columns) == sorted(rows) and len(set(rows)) == len(rows) and all(rows)
     if block.has_words_on_top:
         return matching or (_are_labels(rows) and not (corner and _could_be_entries(rows))) or _mostly_words(rows)
@@ -123,7 +123,7 @@ def _both_axes(block: Block, columns: list[str], rows: list[str]) -> Layout:
         if _is_counter(rows) and _mostly_words(columns) and not _is_counter(columns):
             return Layout(1, 1, _states(columns), in_order, f"labelled by {header}; the first column counts the rows")
         # After a filled corner, "1, 2" could be the entries of a row in a matrix that has lost a column.
-        if _is_counter(columns) and (_mostly_words(columns) or (_mostly_words(rows) and not block.cells[0, 0])):
+        if _is_counter(columns) and (_mostly_words(columns) or (_mostly_words(rows) and not block.corner)):
             return Layout(1, 1, _states(rows), in_order, f"labelled by the first column; {header} counts the columns")
     # Case is ignored, unless it tells two states apart.
     distinct = all(len(set(map(str.casefold, names))) == len(names) for names in (rows, columns))

@@ -194,6 +194,23 @@ class FloatEntries(Entries):
         return self.row_errors + self.remainder_errors if name == self.remainder else self.row_errors
 
 
+def row_order(sources: Indices, targets: Indices, size: int) -> Indices | slice:
+    """What sorts entries by row and then by column. Those at one place keep their order."""
+    keys = sources.astype(np.int64, copy=False) * size + targets
+    if (keys[1:] >= keys[:-1]).all():
+        return slice(None)
+    bits = len(keys).bit_length()
+    if size * size << bits >= 2**63:
+        return np.argsort(keys, kind="stable")
+    # Sorting numbers that carry their own slot is several times as fast as a stable `argsort`.
+    return np.sort(keys << bits | np.arange(len(keys))) & (2**bits - 1)
+
+
+def repeated_places(sources: Indices, targets: Indices) -> Indices:
+    """Among entries in row order, those at the same place as the one before."""
+    return np.flatnonzero((targets[1:] == targets[:-1]) & (sources[1:] == sources[:-1])) + 1
+
+
 def row_pieces(rows: int, width: int) -> Iterator[slice]:
     """Runs of rows of a dense matrix that fit in the processor's cache."""
     step = max(1, _CHUNK_ENTRIES // max(width, 1))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from yaglom.models.entries import ExactEntries, Indices, Mask, Rationals, Time
+from yaglom.models.entries import ExactEntries, Indices, Mask, Rationals, Time, repeated_places, row_order
 from yaglom.models.errors import InputError
 from yaglom.models.labels import Labels
 from yaglom.models.rationals import ONE, ZERO, Rational, approximately, brief, exact, exact_at, float_rounding
@@ -74,7 +74,7 @@ def exact_entries(
 ) -> ExactEntries:
     """Entries from the values `given` at (`sources`, `targets`). Values at one place add up."""
     size = len(states)
-    is_exact = isinstance(given, np.ndarray) and set(map(type, given)) == {Rational}
+    is_exact = _are_rationals(given)
     values = given if is_exact else _read_cells(states, sources, targets, given)
     negative = np.flatnonzero((values < ZERO) & ((sources != targets) | (time == "discrete")))
     if len(negative):
@@ -85,7 +85,7 @@ def exact_entries(
     from_floats = np.zeros(size, dtype=bool)
     if not is_exact:
         from_floats[sources[_are_floats(given)]] = True
-    if kill is not None:
+    if kill is not None and not _are_rationals(kill):
         from_floats |= _are_floats(kill) & (kill != 0)
 
     sources, targets, values = _merged(sources, targets, values, size)
@@ -121,6 +121,10 @@ def exact_entries(
     return ExactEntries.build(sources, targets, values, stay=stay, kill=kills, branch=branches)
 
 
+def _are_rationals(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and set(map(type, values)) == {Rational}
+
+
 def _are_floats(values: Any) -> Mask:
     return np.array([isinstance(value, float | np.floating) for value in values], dtype=bool)
 
@@ -142,6 +146,8 @@ def read_vector(given: np.ndarray, states: Labels, name: str) -> np.ndarray:
         for state in np.flatnonzero(~(np.isfinite(values) & (values >= 0))).tolist():
             raise bad_float(f"{name} of state {brief(states[state])}", values[state])
         return values
+    if _are_rationals(given) and not (given < ZERO).any():
+        return given.copy()
     values = np.full(len(states), ZERO, dtype=object)
     for state in np.flatnonzero(given != 0).tolist():
         place = f"{name} of state {brief(states[state])}"
@@ -163,14 +169,10 @@ def _exact_vector(given: Any, states: Labels, name: str) -> Rationals:
 
 def _merged(sources: Indices, targets: Indices, values: Rationals, size: int) -> tuple[Indices, Indices, Rationals]:
     """The nonzero entries in row order, one for each place."""
-    if len(values):
-        keys = sources.astype(np.int64) * size + targets
-        order = np.argsort(keys, kind="stable")
-        firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        sources, targets, values = (
-            sources[order[firsts]],
-            targets[order[firsts]],
-            values[order] if len(firsts) == len(values) else np.add.reduceat(values[order], firsts),
-        )
+    order = row_order(sources, targets, size)
+    sources, targets, values = sources[order], targets[order], values[order]
+    if len(repeats := repeated_places(sources, targets)):
+        firsts = np.delete(np.arange(len(values)), repeats)
+        sources, targets, values = sources[firsts], targets[firsts], np.add.reduceat(values, firsts)
     present = np.flatnonzero(values)
     return sources[present], targets[present], values[present]

@@ -53,6 +53,13 @@ class Labels(Sequence[Any]):
         except TypeError:
             return None
 
+    def find_all(self, labels: Sequence[Any]) -> list[int | None]:
+        """`find` for each of many labels."""
+        are_positions = self._items == range(len(self)) and set(map(type, labels)) == {int}
+        if are_positions and min(labels) >= 0 and max(labels) < len(self):
+            return list(labels)
+        return list(map(self.find, labels))
+
     def position(self, label: Any, place: str) -> int:
         """The position of `label`, which the user gave at `place`."""
         position = self.find(label)

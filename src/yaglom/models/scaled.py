@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from yaglom.models.rationals import Rational, binary_rational
 
 # Rationals within 2 to the ± this power become plain floats.
-_PLAIN_BITS = 1000
+PLAIN_BITS = 1000
 # One read-only exponent for every plain float. `broadcast_to` does the same, ten times as slowly.
 _ZERO = bytes(8)
 
@@ -37,7 +37,7 @@ class Scaled:
     @classmethod
     def from_logs(cls, logs: ArrayLike) -> Self:
         logs = np.asarray(logs, dtype=np.float64)
-        is_far = np.isfinite(logs) & (np.abs(logs) > _PLAIN_BITS * np.log(2))
+        is_far = np.isfinite(logs) & (np.abs(logs) > PLAIN_BITS * np.log(2))
         exponent = np.where(is_far, np.rint(logs / np.log(2)), 0)
         rest = logs - exponent * np.log(2)
         # Past 2^53 the logarithm holds no digit of the mantissa, and the rest is only rounding.
@@ -51,10 +51,10 @@ class Scaled:
         except OverflowError:
             mantissa = np.zeros(len(values))
         exponent, sizes = np.zeros(len(values), dtype=np.int64), np.abs(mantissa)
-        for index in np.flatnonzero((sizes < 2.0 ** (2 - _PLAIN_BITS)) | (sizes > 2.0 ** (_PLAIN_BITS - 2))).tolist():
+        for index in np.flatnonzero((sizes < 2.0 ** (2 - PLAIN_BITS)) | (sizes > 2.0 ** (PLAIN_BITS - 2))).tolist():
             value = values[index]
             bits = value.numerator.bit_length() - value.denominator.bit_length()
-            if abs(bits) >= _PLAIN_BITS:
+            if abs(bits) >= PLAIN_BITS:
                 exponent[index], value = bits, value / mpq(2) ** bits
             mantissa[index] = value
         return cls(mantissa, exponent)
