@@ -73,7 +73,8 @@ def narrowed(value: complex) -> float:
 
 @inlined
 def exceeds(a: complex, b: complex) -> bool:
-    return _wide_sum(a.real, a.imag, -b.real, b.imag).real > 0
+    is_told_by_exponents = (a.real * b.real > 0) & (a.imag != b.imag)
+    return (a.imag > b.imag) == (a.real > 0) if is_told_by_exponents else a.real > b.real
 
 
 @inlined

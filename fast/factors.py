@@ -13,6 +13,7 @@ from yaglom.fast.arithmetic import (
     converted_like,
     inlined,
     minus_dot,
+    minus_product,
     negated,
     over,
     plus,
@@ -167,6 +168,14 @@ def substitute(factors: Any, plan: Plan, x: Any, from_left: bool, spare: Any) ->
         first, tail, offset = firsts[number], tail_starts[number], offsets[number]
         pivots, later = firsts[number + 1] - first, tail_starts[number + 1] - tail
         size = pivots + later
+        if pivots == 1:
+            if from_left:
+                x[uint64(first)] = over(x[uint64(first)], factors[uint64(offset)])
+            value, row = x[uint64(first)], offset + (1 if from_left else size)
+            for step in range(later):
+                state = uint64(tails[uint64(tail + step)])
+                x[state] = minus_product(x[state], value, factors[uint64(row + step)])
+            continue
         for step in range(later):
             spare[step] = zero
         for pivot in range(pivots):
@@ -186,6 +195,12 @@ def substitute(factors: Any, plan: Plan, x: Any, from_left: bool, spare: Any) ->
         first, tail, offset = firsts[number], tail_starts[number], offsets[number]
         pivots, later = firsts[number + 1] - first, tail_starts[number + 1] - tail
         size = pivots + later
+        if pivots == 1:
+            value, row = x[uint64(first)], offset + (size if from_left else 1)
+            for step in range(later):
+                value = minus_product(value, factors[uint64(row + step)], x[uint64(tails[uint64(tail + step)])])
+            x[uint64(first)] = value if from_left else over(value, factors[uint64(offset)])
+            continue
         for step in range(later):
             spare[step] = x[uint64(tails[uint64(tail + step)])]
         for pivot in range(pivots - 1, -1, -1):

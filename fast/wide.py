@@ -11,7 +11,6 @@ from yaglom.fast.arithmetic import (
     WIDE_ZERO,
     compiled,
     exceeds,
-    inlined,
     minus,
     narrowed,
     over,
@@ -216,19 +215,11 @@ def _extremes(values: Packed) -> tuple[int, int]:
     low = high = values[0]
     for i in range(1, len(values)):
         value = values[i]
-        # Most entries are positive and plainly between the two, which needs no subtraction.
-        if value.real > 0 and low.real > 0 and _is_not_above(low, value) and _is_not_above(value, high):
-            continue
         if exceeds(value, high):
             most, high = i, value
         elif exceeds(low, value):
             least, low = i, value
     return least, most
-
-
-@inlined
-def _is_not_above(a: complex, b: complex) -> bool:
-    return (a.imag < b.imag) | ((a.imag == b.imag) & (a.real <= b.real))
 
 
 @compiled
