@@ -90,14 +90,18 @@ class Block:
     @cached_property
     def leak(self) -> Wide:
         """The rate of killing and of leaving."""
+        if self.size == len(self.chain):
+            return self.kill
         if not self.is_dense:
             return self.kill + self._sparse_parts[1]
-        outside = np.flatnonzero(self.places(np.arange(len(self.chain))) < 0)
-        return self.kill + self._dense_sums(outside) if len(outside) else self.kill
+        return self.kill + self._dense_sums(np.flatnonzero(self.places(np.arange(len(self.chain))) < 0))
 
     @cached_property
     def inside(self) -> Wide:
         """The rate of jumping to another member."""
+        sums = self.chain.entries.jump_sums
+        if sums is not None and self.size == len(self.chain) and np.isfinite(sums).all():
+            return Wide.of(sums)
         if self.is_dense:
             return self._dense_sums(self.members)
         return self.edges.rates.sums_by(self.edges.sources, self.size)
@@ -108,10 +112,7 @@ class Block:
         return self.inside + self.leak
 
     def _dense_sums(self, columns: Indices) -> Wide:
-        entries = self.chain.entries
-        if entries.jump_sums is not None and len(columns) == len(self.chain):
-            return Wide.of(entries.jump_sums)
-        sums = _sum_rows(entries.jumps, self.members, columns)
+        sums = _sum_rows(self.chain.entries.jumps, self.members, columns)
         if np.isfinite(sums).all():
             return Wide.of(sums)
         wanted = np.isin(np.arange(len(self.chain)), columns)
