@@ -44,14 +44,9 @@ class _Inverse:
     def solve(self, source: Wide, support: Mask | None = None) -> Wide:
         if self.iterative and (found := self.iterative.solve(source, support)) is not None:
             return found
-        self.iterative, resolvent, left = None, self.resolvent, self.left
-        x = resolvent.solve(source, left, support)
-        if self.block.size < _LONG_PATH:
-            return x
-        # Rounding compounds along a very long path, so there the error is solved for in turn, where its noise allows.
-        residual = source - exact_image(self.block, x, left, 0)
-        is_quiet = (x - resolvent.solve_roughly(abs(residual), left) * 1e-3).positive & x.positive
-        x[is_quiet] = (x + resolvent.solve_roughly(residual, left))[is_quiet]
+        self.iterative, x = None, self.resolvent.solve(source, self.left, support)
+        if self.block.size >= _LONG_PATH:
+            self.resolvent.refine(x, source - exact_image(self.block, x, self.left, 0), self.left)
         return x
 
 

@@ -79,13 +79,22 @@ class Block:
         """The jumps inside a sparse block."""
         return self._sparse_parts[0]
 
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        """R of a sparse block: floats if the chain has no others, and otherwise wide numbers."""
+        entries = self.chain.entries
+        if self.size == len(self.chain) and entries.jump_exponents is None:
+            return entries.jumps
+        sources, targets, rates = self.edges
+        starts = np.append(0, np.cumsum(np.bincount(sources, minlength=self.size)))
+        values = rates.scaled().floats() if entries.jump_exponents is None else rates.data
+        return sparse.csr_array((values, targets, starts), shape=(self.size, self.size))
+
     def rows(self, left: bool) -> Rows:
         """R, or its transpose for a product from the `left`."""
-        graph, rates = self.graph, self.edges.rates.data
-        if left:
-            graph = sparse.csr_array((rates, graph.indices, graph.indptr), shape=graph.shape).tocsc()
-            rates = graph.data
-        return Rows(graph.indptr.astype(np.int64, copy=False), graph.indices.astype(np.uint32), rates)
+        matrix = self.matrix.tocsc() if left else self.matrix
+        rates = matrix.data if matrix.dtype == np.complex128 else Wide.of(matrix.data).data
+        return Rows(matrix.indptr.astype(np.int64, copy=False), matrix.indices.astype(np.uint32), rates)
 
     @cached_property
     def leak(self) -> Wide:
@@ -140,16 +149,13 @@ class Block:
     @cached_property
     def graph(self) -> sparse.csr_array:
         """The pattern of a sparse block."""
-        if self.size == len(self.chain):
-            return pattern(self.chain.entries.jumps.indptr, self.chain.entries.jumps.indices)
-        starts = np.append(0, np.cumsum(np.bincount(self.edges.sources, minlength=self.size)))
-        return pattern(starts, self.edges.targets)
+        return pattern(self.matrix.indptr, self.matrix.indices)
 
     @cached_property
     def tree(self) -> tuple[Indices, Indices]:
         """A breadth-first search of a sparse block from its largest class: the order of visits, and the parents."""
         classes = self.chain.classes
-        root = int(classes.sizes[classes.of[self.members]].argmax())
+        root = int(classes.sizes[classes.of[self.members]].argmax()) if len(classes) > 1 else 0
         order, parents = csgraph.breadth_first_order(self.graph, root)
         return order.astype(np.int64), parents.astype(np.int64)
 

@@ -14,6 +14,7 @@ from yaglom.fast.arithmetic import (
     inlined,
     minus_dot,
     minus_product,
+    narrowed,
     negated,
     over,
     plus,
@@ -28,6 +29,7 @@ from yaglom.fast.wide import Packed
 from yaglom.models.entries import Floats, Indices
 
 _TILE = 32
+_LEAST_NORMAL = 2.0**-1022
 
 
 @compiled
@@ -47,17 +49,25 @@ def _fill(
     front: Any, known: int, matrix: Floats, members: Indices, left: Packed, right: Packed, flip: bool, rest: Any
 ) -> None:
     """All but the square of the first `known` states."""
-    size = len(members)
+    size, scales, is_plain = len(members), np.empty(len(members)), zero_like(rest[0]) == 0
+    for place in range(size):
+        # Such scales multiply as floats, several times as fast.
+        is_plain &= max(abs(left[place].imag), abs(right[place].imag)) < 500
+        scales[place] = narrowed(right[place])
     width = _TILE if flip else size
     for top in range(0, size, _TILE):
         for first in range(0, size, width):
             for row in range(top, min(top + _TILE, size)):
-                source = uint64(members[row])
+                source, scale = uint64(members[row]), narrowed(left[row])
                 for column in range(max(first, known if row < known else 0), min(first + width, size)):
-                    target = uint64(members[uint64(column)])
+                    target, cell = uint64(members[uint64(column)]), uint64(row * size + column)
                     rate = matrix[target, source] if flip else matrix[source, target]
-                    entry = times(times(widened(-rate), left[row]), right[uint64(column)])
-                    front[uint64(row * size + column)] = converted_like(rest[0], entry)
+                    if is_plain:
+                        value = rate * (scale * scales[uint64(column)])
+                        front[cell] = -value if value >= _LEAST_NORMAL else 0.0
+                    else:
+                        entry = times(times(widened(-rate), left[row]), right[uint64(column)])
+                        front[cell] = converted_like(rest[0], entry)
     for row in range(known, size):
         front[row * size + row] = rest[row]
 
@@ -117,11 +127,13 @@ def factor_sparse(factors: Any, plan: Plan, rates: Any, flip: bool, rest: Any, s
     local, waiting = np.empty(len(rest), np.int64), np.empty(len(plan.children), np.int64)
     places = np.empty(plan.largest_front, np.int64)
     rows, columns = (plan.targets, plan.sources) if flip else (plan.sources, plan.targets)
-    tails, tail_starts = plan.tails, plan.tail_starts
+    # Each use of a field of the plan would count a reference.
+    tails, tail_starts, firsts, offsets = plan.tails, plan.tail_starts, plan.pivots, plan.offsets
+    children, entries, entry_starts = plan.children, plan.entries, plan.entry_starts
     depth = height = 0
-    for number in range(len(plan.children)):
-        first, tail = plan.pivots[number], tail_starts[number]
-        pivots, later = plan.pivots[number + 1] - first, tail_starts[number + 1] - tail
+    for number in range(len(children)):
+        first, tail = firsts[number], tail_starts[number]
+        pivots, later = firsts[number + 1] - first, tail_starts[number + 1] - tail
         size = pivots + later
         for place in range(size * size):
             front[place] = zero
@@ -130,10 +142,10 @@ def factor_sparse(factors: Any, plan: Plan, rates: Any, flip: bool, rest: Any, s
             local[state], kill[place] = place, rest[state]
             if signed and place < pivots:
                 front[place * size + place] = rest[state]
-        for entry in range(plan.entry_starts[first], plan.entry_starts[first + pivots]):
-            front[local[rows[entry]] * size + local[columns[entry]]] = negated(rates[plan.entries[entry]])
+        for entry in range(entry_starts[first], entry_starts[first + pivots]):
+            front[local[rows[entry]] * size + local[columns[entry]]] = negated(rates[entries[entry]])
 
-        for _ in range(plan.children[number]):
+        for _ in range(children[number]):
             depth -= 1
             child_tail = tail_starts[waiting[depth]]
             count = tail_starts[waiting[depth] + 1] - child_tail
@@ -149,7 +161,7 @@ def factor_sparse(factors: Any, plan: Plan, rates: Any, flip: bool, rest: Any, s
         if not eliminate(front, size, pivots, kill, signed):
             return False
 
-        _put_away(front, pivots, later, factors, plan.offsets[number], stack, height)
+        _put_away(front, pivots, later, factors, offsets[number], stack, height)
         height += later * later
         for row in range(0 if signed else later):
             rest[tails[tail + row]] = kill[pivots + row]

@@ -6,13 +6,12 @@ mean time to reach a pin, and any h with Lh ≥ 1 away from the pin bounds that 
 """
 
 import numpy as np
-from scipy import sparse
 
 from yaglom.fast.arithmetic import ROUNDOFF, dot
 from yaglom.fast.blocks import Block
 from yaglom.fast.residuals import PRECISION, excess_rates
-from yaglom.fast.shifts import Estimate
-from yaglom.fast.sparse_products import Solver, scaled_entries
+from yaglom.fast.shifts import Eigenvector
+from yaglom.fast.sparse_products import Solver
 from yaglom.fast.wide import Wide, scalars
 from yaglom.models.entries import Floats
 
@@ -23,7 +22,7 @@ _SAFE = 1e-100
 _NEAR = 3e-10
 
 
-def principal_by_newton(block: Block, left: bool, budget: int) -> Estimate | None:
+def principal_by_newton(block: Block, left: bool, budget: int) -> Eigenvector | None:
     """None if `budget` products do not reach it."""
     if not _SAFE < block.inside.min() <= block.outflow.max() < 1 / _SAFE:
         return None
@@ -35,7 +34,7 @@ class _Iteration:
     """Rates are counted from `base`, the killing that all states share, or `from_one` from 1 + `base`."""
 
     def __init__(self, block: Block, left: bool, budget: int) -> None:
-        self.block, self.left, self.solver = block, left, Solver(block.rows(left), budget)
+        self.block, self.left, self.solver = block, left, Solver(block, left, budget)
         self.from_one = block.chain.is_discrete and block.leak.min() > 0.5
         loss = -(block.stay + block.inside).floats() if self.from_one else block.leak.floats()
         self.base = float(loss.min())
@@ -43,12 +42,12 @@ class _Iteration:
         self.diagonal, self.ones = block.inside.floats() + self.loss, np.ones(block.size)
         self.weights = Wide.full(block.size, 1)
 
-    def run(self) -> Estimate | None:
+    def run(self) -> Eigenvector | None:
         self._smooth(self.loss, 6)
         while self.solver.budget > 0:
             # Scaled so, the rows add up to nearly 1.
             steps = self._scaled(self.diagonal)
-            sums = self.solver.times(steps, self.ones)
+            sums = self.solver.normalise(steps)
             rates = (sums * self.diagonal).clip(_SAFE, 1 / _SAFE)
             ratios, stays = self.diagonal - rates, 1 / rates
             centre = dot(ratios, stays) / stays.sum()
@@ -57,7 +56,6 @@ class _Iteration:
             if not (spread < 0.3 and sums.min() > 1e-13):
                 self._smooth(ratios, 10)
                 continue
-            steps /= np.repeat(sums, np.diff(self.solver.rows.starts))
             deflation = stays / stays.mean()
             if spread < _NEAR:
                 if found := self._finish(steps, rates, centre, deflation):
@@ -73,7 +71,7 @@ class _Iteration:
 
     def _scaled(self, rates: Floats) -> Floats:
         self.solver.budget -= 8
-        return scaled_entries(self.solver.rows, self.weights.data, (self.weights * Wide.of(rates)).data, 0.0)
+        return self.solver.scaled(self.weights, self.weights * Wide.of(rates))
 
     def _smooth(self, ratios: Floats, count: int) -> None:
         """Jacobi's iteration, which gives far tails their rough size. The last step is lazy, against a period."""
@@ -88,7 +86,7 @@ class _Iteration:
                 x[slowest] = 1
         self.weights *= Wide.of(np.nan_to_num(x + previous).clip(_SAFE**2, _SAFE**-2))
 
-    def _finish(self, steps: Floats, rates: Floats, centre: float, deflation: Floats) -> Estimate | None:
+    def _finish(self, steps: Floats, rates: Floats, centre: float, deflation: Floats) -> Eigenvector | None:
         """One more step, whose outcome is known to far more digits than a product with floats would show."""
         solver = self.solver
         heights, pin, time = self._heights(steps, rates, deflation)
@@ -110,17 +108,14 @@ class _Iteration:
         error = spread * _time_to_pin(heights, slopes / (1 + change), rates, pin) + 4 * ROUNDOFF
         self.weights *= Wide.of(1 + change)
         solver.budget -= 30 + solver.budget // 2
-        return Estimate(self.weights, error, scalars.mpf(spread)) if error <= _WANTED else None
+        return Eigenvector(self.weights, error, scalars.mpf(spread)) if error <= _WANTED else None
 
     def _pin(self, steps: Floats, rates: Floats, count: int) -> int:
         """A state that the scaled chain often visits."""
-        rows, flux = self.solver.rows, self.weights.floats(self.weights.top_exponent()) * rates
-        backwards = sparse.csc_array(
-            (steps, rows.columns.view(np.int32), rows.starts.astype(np.int32)), [len(flux)] * 2
-        )
+        flux = self.weights.floats(self.weights.top_exponent()) * rates
         for _ in range(count):
-            flux = backwards @ flux
-        return int((flux + backwards @ flux).argmax())
+            flux = self.solver.times_from_left(steps, flux)
+        return int((flux + self.solver.times_from_left(steps, flux)).argmax())
 
     def _heights(self, steps: Floats, rates: Floats, deflation: Floats) -> tuple[Floats | None, int, float]:
         """Nearly a multiple of the mean times to reach a pin, the pin, and the bound on those times."""

@@ -57,6 +57,16 @@ class Resolvent:
         """The same for any source, where entries far below the largest do not matter."""
         return self._solve(source, left, False, None)
 
+    def refine(self, x: Wide, residual: Wide, left: bool) -> float:
+        """Correct a solution by its exact residual, which undoes the rounding that compounds along a very long path.
+
+        The correction has rounding of its own, so it goes only where that is less. Gives the share of the error left.
+        """
+        noise = self.solve_roughly(abs(residual), left)
+        is_quiet = (x - noise).positive
+        np.copyto(x.data, (x + self.solve_roughly(residual, left)).data, where=is_quiet)
+        return float((noise / x).max()) if is_quiet.all() else 1.0
+
     def _solve(self, source: Wide, left: bool, strict: bool, support: Mask | None) -> Wide:
         weights = self.matrix.weights
         from_left = left != self.matrix.left

@@ -33,7 +33,7 @@ _MOST_REFRESHES = 4
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Eigenvector:
     """A vector, its relative error in the worst entry, and the absolute error of its Collatz–Wielandt ratios."""
 
     vector: Wide
@@ -62,7 +62,7 @@ class ShiftSearch:
             self.lower *= 1 + 1e-9
             self._try_shift(self.lower, None)
 
-    def run(self, guess: Estimate | None = None) -> Estimate:
+    def run(self, guess: Eigenvector | None = None) -> Eigenvector:
         """The best estimate found. Its error is infinite if floats do not determine the vector."""
         best = guess
         if guess is not None:
@@ -94,7 +94,7 @@ class ShiftSearch:
                 self._refresh(vector, self.shift + low)
             else:
                 break
-        return best or Estimate(Wide.full(self.block.size, 1), np.inf, self.block.outflow.max())
+        return best or Eigenvector(Wide.full(self.block.size, 1), np.inf, self.block.outflow.max())
 
     def _start_balanced(self) -> None:
         guess, bound = balanced_guess(self.block, self.left) or (None, 0)
@@ -147,11 +147,14 @@ class ShiftSearch:
             spread, previous = _spread(ratios), spread
             if self.is_costly and spread < 2e-13:
                 break
+            if not self.is_costly and spread < 1e-3 and spread * (spread / previous) ** 8 > 1e-14:
+                # A closer shift costs less than the steps that are left.
+                break
         return vector, ratios
 
     def _judge(
         self, resolvent: Resolvent, source: Wide, vector: Wide, low: Scalar, high: Scalar
-    ) -> tuple[Estimate, bool]:
+    ) -> tuple[Eigenvector, bool]:
         """The estimate, and whether rounding rather than the iteration now limits it."""
         # A step that meets the pin ends as if it had begun there, which is a Doeblin condition.
         meetings = source / vector
@@ -169,7 +172,7 @@ class ShiftSearch:
         error += self.drift * time_to_pin
         if left_over > 0.1 or condition > _WORST_CONDITION:
             error = np.inf
-        return Estimate(vector, float(error), high - low + self.drift), has_converged
+        return Eigenvector(vector, float(error), high - low + self.drift), has_converged
 
     def _corrected(self, resolvent: Resolvent, vector: Wide, low: Scalar) -> tuple[Wide, Scalar]:
         """Solve for the error itself, which a long path builds from steps too small to show in any one entry.

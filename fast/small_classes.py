@@ -7,7 +7,7 @@ import numpy as np
 
 from yaglom.fast.arithmetic import compiled
 from yaglom.fast.principal import Principal
-from yaglom.fast.shifts import Estimate
+from yaglom.fast.shifts import Eigenvector
 from yaglom.fast.small_matrices import MOST_STATES, inverse_of, is_tame, principal_pair
 from yaglom.fast.wide import Wide, scalars
 from yaglom.models.chain import Chain
@@ -56,10 +56,10 @@ class SmallClasses:
         survival = survival if self.chain.is_discrete else scalars.inf
         return Principal(self._vector(number, 0), self._errors[number], decay, survival, error, 0.0)
 
-    def right_vector(self, number: int) -> Estimate | None:
+    def right_vector(self, number: int) -> Eigenvector | None:
         if not self.solve(np.array([number]))[0]:
             return None
-        return Estimate(self._vector(number, 1), self._errors[number], scalars.inf)
+        return Eigenvector(self._vector(number, 1), self._errors[number], scalars.inf)
 
     def _vector(self, number: int, side: int) -> Wide:
         return Wide.of(self._vectors[side, self.classes.starts[number] : self.classes.starts[number + 1]])

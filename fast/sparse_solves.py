@@ -10,7 +10,7 @@ import numpy as np
 from yaglom.fast.arithmetic import ROUNDOFF
 from yaglom.fast.blocks import Block
 from yaglom.fast.residuals import exact_image
-from yaglom.fast.sparse_products import Solver, product_budget, scaled_entries
+from yaglom.fast.sparse_products import Solver, product_budget
 from yaglom.fast.wide import Wide, widened_floats
 from yaglom.models.entries import Floats, Mask
 
@@ -29,10 +29,10 @@ class IterativeInverse:
         return IterativeInverse(block, left, budget)
 
     def __init__(self, block: Block, left: bool, budget: int) -> None:
-        self.block, self.left, self.solver = block, left, Solver(block.rows(left), budget)
+        self.block, self.left, self.solver = block, left, Solver(block, left, budget)
         self.diagonal = block.outflow.floats()
-        self.steps = scaled_entries(self.solver.rows, Wide.full(block.size, 1).data, block.outflow.data, 0.0)
-        self.rounding = ROUNDOFF * (4 + np.sqrt(np.diff(self.solver.rows.starts)))
+        self.steps = self.solver.scaled(Wide.full(block.size, 1), block.outflow)
+        self.rounding = ROUNDOFF * (4 + np.sqrt(self.solver.lengths))
 
     def solve(self, source: Wide, support: Mask | None) -> Wide | None:
         """The solution for a source ≥ 0, which is positive on `support` or everywhere. None if it is not reached."""
@@ -47,9 +47,9 @@ class IterativeInverse:
 
     def _residual(self, source: Floats, x: Floats) -> Floats:
         """A bound on its size, given the rounding of floats."""
-        image = self.diagonal * (x - self.solver.times(self.steps, x))
-        sizes = self.diagonal * (np.abs(x) + self.solver.times(self.steps, np.abs(x))) + np.abs(source)
-        return np.abs(source - image) + self.rounding * sizes
+        moved = self.solver.times(self.steps, x)
+        sizes = x + moved if x.min() >= 0 else np.abs(x) + self.solver.times(self.steps, np.abs(x))
+        return np.abs(source - self.diagonal * (x - moved)) + self.rounding * (self.diagonal * sizes + np.abs(source))
 
     @cached_property
     def _bound(self) -> Floats | None:

@@ -11,7 +11,7 @@ from yaglom.fast.arithmetic import ROUNDOFF, WIDE_ZERO, compiled, plus, times, w
 from yaglom.fast.blocks import Block
 from yaglom.fast.principal import Principal, principal, principal_vector
 from yaglom.fast.resolvents import Resolvent, Shifted
-from yaglom.fast.shifts import Estimate
+from yaglom.fast.shifts import Eigenvector
 from yaglom.fast.small_classes import Inverses, SmallClasses
 from yaglom.fast.wide import Packed, Wide, scalars
 from yaglom.models.chain import Chain
@@ -30,7 +30,7 @@ class Spectrum:
         self.chain, self.classes = chain, chain.classes
         self._blocks: dict[int, Block] = {}
         self._principals: dict[int, Principal] = {}
-        self._right_vectors: dict[int, Estimate] = {}
+        self._right_vectors: dict[int, Eigenvector] = {}
         self.ties, self.small = Ties(chain), SmallClasses(chain)
 
     def block(self, number: int) -> Block:
@@ -43,7 +43,7 @@ class Spectrum:
             self._principals[number] = self.small.principal(number) or principal(self.block(number))
         return self._principals[number]
 
-    def right_vector(self, number: int) -> Estimate:
+    def right_vector(self, number: int) -> Eigenvector:
         if number not in self._right_vectors:
             found = self.small.right_vector(number) or principal_vector(self.block(number), left=False)[0]
             self._right_vectors[number] = found

@@ -43,9 +43,11 @@ class Wide:
     @staticmethod
     def of(values: Scaled | Floats) -> Wide:
         if not isinstance(values, Scaled):
-            return Wide(_widen(np.array(values, dtype=np.float64, ndmin=1)))
+            floats = np.array(values, dtype=np.float64, ndmin=1, order="C", copy=None)
+            # A read-only array would be compiled for afresh.
+            return Wide(_widen(floats if floats.flags.writeable else floats.copy()))
         wide = Wide.of(values.mantissa)
-        if values.exponent.strides != (0,) or values.exponent[:1].any():
+        if not values.is_plain:
             wide.data.imag += values.exponent
         return wide
 

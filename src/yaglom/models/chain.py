@@ -13,10 +13,10 @@ from yaglom.models.classes import Classes, find_classes
 from yaglom.models.entries import Entries, Indices, Mask, Row, Time
 from yaglom.models.errors import InputError, SizeError
 from yaglom.models.exact_input import as_array, exact_entries, has_exact_values, per_state
-from yaglom.models.float_input import float_entries
 from yaglom.models.labels import Labels
 from yaglom.models.limits import MAX_DENSE_STATES, MAX_STATES, MAX_TRANSITIONS, refuse_above
 from yaglom.models.rationals import brief
+lazy from yaglom.models.float_input import float_entries
 
 States = int | Iterable[Hashable]
 Moves = Mapping[Any, Any] | Iterable[tuple[Any, Any]]

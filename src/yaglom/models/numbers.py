@@ -18,6 +18,9 @@ from yaglom.models.scaled import Scaled
 Rounding = Literal["nearest", "down", "up"]
 
 
+_TINY = 2.0**-1022
+
+
 class Interval(NamedTuple):
     """Exact binary numbers between which a value certainly lies. `in` compares exactly."""
 
@@ -76,10 +79,12 @@ class Rounded(Numbers):
 
     def _out_of_range(self, floats: NDArray[np.float64]) -> NDArray[np.bool_]:
         exists = self.scaled.nonzero & np.isfinite(self.scaled.mantissa)
-        return exists & ((np.abs(floats) < np.finfo(np.float64).tiny) | np.isinf(floats))
+        return exists & ((np.abs(floats) < _TINY) | np.isinf(floats))
 
     def values(self, name: str) -> Any:
         floats = self.scaled.floats()
+        if self.scaled.is_plain and floats.size and (floats.min() if floats.ndim else abs(float(floats))) >= _TINY:
+            return floats if floats.ndim else float(floats)
         lost = self._out_of_range(floats)
         if not floats.ndim:
             return _to_mpf(float(self.scaled.mantissa), int(self.scaled.exponent)) if lost else float(floats)

@@ -60,7 +60,14 @@ class Scaled:
         return cls(mantissa, exponent)
 
     def __getitem__(self, index: Any) -> Scaled:
+        if self.is_plain:
+            return Scaled.from_floats(self.mantissa[index])
         return Scaled(np.asarray(self.mantissa[index]), np.asarray(self.exponent[index]))
+
+    @property
+    def is_plain(self) -> bool:
+        """True if the mantissas are known to be the numbers themselves."""
+        return self.exponent.base is _ZERO
 
     @property
     def nonzero(self) -> NDArray[np.bool_]:
@@ -68,6 +75,8 @@ class Scaled:
 
     def floats(self) -> NDArray[np.float64]:
         """The nearest floats: 0 or inf outside their range."""
+        if self.is_plain:
+            return self.mantissa.copy()
         with np.errstate(over="ignore", under="ignore"):
             return np.ldexp(self.mantissa, np.asarray(self.exponent.clip(-5000, 5000), dtype=np.int32))
 
