@@ -10,6 +10,7 @@ from yaglom.fast.blocks import Block
 from yaglom.fast.quasi_stationary import spread
 from yaglom.fast.residuals import exact_image
 from yaglom.fast.resolvents import Resolvent, Shifted
+from yaglom.fast.small_chains import small_absorption
 from yaglom.fast.sparse_solves import IterativeInverse
 from yaglom.fast.wide import Wide, rounded, scalars
 from yaglom.models.chain import Chain
@@ -26,7 +27,10 @@ _LONG_PATH = 50_000
 @questions.also_continuous(questions.absorption)
 def absorption(chain: Chain, start: Any = None) -> Absorption:
     """When and where the chain ends: from every live state, or from the state or law `start`."""
-    endings = Endings(read_chain(chain), start is not None)
+    read_chain(chain)
+    if start is None and (small := small_absorption(chain)):
+        return small
+    endings = Endings(chain, start is not None)
     numbers = _from_each_state(endings) if start is None else _from_start(endings, read_start(chain, start))
     return endings.result(numbers, FAST_DIGITS)
 

@@ -110,7 +110,7 @@ minus_product = _either(
     lambda c, a, b: fused(-a, b, c), lambda c, a, b: _wide_sum(c.real, c.imag, -a.real * b.real, a.imag + b.imag)
 )
 zero_like = _either(lambda a: 0.0, lambda a: WIDE_ZERO)
-as_wide = _either(lambda a: widened(a), lambda a: a)
+wide_form = _either(lambda a: widened(a), lambda a: a)
 converted_like = _either(lambda a, wide: narrowed(wide), lambda a, wide: wide)
 
 

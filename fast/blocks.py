@@ -8,10 +8,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from yaglom.fast.arithmetic import compiled
+from yaglom.fast.arithmetic import compiled, summing
 from yaglom.fast.plans import Plan, band_plan, dense_plan, multiplications, sparse_plan
 from yaglom.fast.wide import Packed, Wide
-from yaglom.models.caching import cached_njit
 from yaglom.models.chain import Chain
 from yaglom.models.classes import pattern
 from yaglom.models.entries import Floats, Indices, Jumps
@@ -182,7 +181,7 @@ def _steps_to_root(parents: Indices, node: int) -> int:
     return steps
 
 
-@cached_njit(nogil=True, fastmath={"reassoc"})
+@summing
 def _sum_rows(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
     sums = np.empty(len(rows))
     for place in range(len(rows)):

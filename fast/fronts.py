@@ -12,9 +12,8 @@ import numpy as np
 from numba import types, uint64
 from numba.extending import overload
 
-from yaglom.fast.arithmetic import compiled, minus, minus_dot, minus_product, over, subtract_multiple
+from yaglom.fast.arithmetic import compiled, minus, minus_dot, minus_product, over, subtract_multiple, summing
 from yaglom.fast.blas import update_after_block
-from yaglom.models.caching import cached_njit
 from yaglom.models.entries import Floats
 
 _BLOCK = 96
@@ -68,7 +67,7 @@ def _eliminate_blocks(front: Floats, size: int, pivots: int, kill: Floats, signe
     return True
 
 
-@cached_njit(nogil=True, fastmath={"reassoc"})
+@summing
 def _sum(values: Floats, first: int, count: int) -> float:
     total = 0.0
     for step in range(count):

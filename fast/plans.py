@@ -119,8 +119,8 @@ def sparse_plan(size: int, sources: Indices, targets: Indices, width: Callable[[
 
 
 def multiplications(plan: Plan) -> float:
-    widths, rests = np.diff(plan.pivots).astype(float), np.diff(plan.tail_starts).astype(float)
-    return float(np.sum((widths + rests) ** 3 - rests**3) / 3)
+    widths, rests = np.diff(plan.pivots), np.diff(plan.tail_starts)
+    return float(np.sum(widths * (widths * widths + 3 * rests * (widths + rests)), dtype=float) / 3)
 
 
 def _inverse(permutation: Indices) -> Indices:

@@ -150,7 +150,7 @@ def _invert(matrices: Floats, leaks: Floats) -> Mask:
     is_settled = np.empty(len(matrices), dtype=np.bool_)
     for index in range(len(matrices)):
         inverse = inverse_of(matrices[index], leaks[index])
-        is_settled[index] = is_tame(inverse)
+        is_settled[index] = is_tame(inverse.ravel(), False)
         for row in range(len(inverse)):
             for column in range(len(inverse)):
                 matrices[index, row, column] = inverse[row, column]

@@ -31,7 +31,7 @@ def principal_pair(rates: Floats, leak: Floats, kept: Floats, is_closed: bool, v
             return failure
         law[row], right[row] = row == 0, 1
     inverse = inverse_of(rates, dying)
-    if not is_tame(inverse):
+    if not is_tame(inverse.ravel(), False):
         return failure
     if not is_closed:
         error = _square_to_rank_one(inverse.copy(), rates, vectors, error, wanted)
@@ -65,7 +65,7 @@ def _square_to_rank_one(power: Floats, spare: Floats, vectors: Floats, error: fl
         for row in range(size):
             for column in range(size):
                 power[row, column] *= scale
-        if not is_tame(power):
+        if not is_tame(power.ravel(), False):
             break
         # Once the rows are close, a square forgets earlier errors instead of doubling them.
         error *= 2 if spread > 0.1 else 1.2
@@ -99,12 +99,12 @@ def inverse_of(rates: Floats, leak: Floats) -> Floats:
 
 
 @compiled
-def is_tame(matrix: Floats) -> bool:
-    """False for a zero too, which the inverse has unless the chain is irreducible."""
+def is_tame(values: Floats, allows_zero: bool) -> bool:
+    """An inverse has a zero unless the chain is irreducible."""
     count = 0
-    for value in matrix.ravel():
-        count += int((value > _TINY) & (value < 1 / _TINY))
-    return count == matrix.size
+    for value in values:
+        count += int(((value > _TINY) & (value < 1 / _TINY)) | (allows_zero & (value == 0)))
+    return count == len(values)
 
 
 @compiled

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import uint64
 
-from yaglom.fast.arithmetic import as_wide, compiled, dot, inlined, narrowed, summing
+from yaglom.fast.arithmetic import compiled, dot, inlined, narrowed, summing, wide_form
 from yaglom.fast.blocks import Block, Rows
 from yaglom.fast.wide import Packed, Wide
 from yaglom.models.entries import Floats, Indices
@@ -27,8 +27,8 @@ def product_budget(block: Block) -> int:
 class Solver:
     """BiCGSTAB for x − Px + mean(x)·`deflation` = b. It promises nothing, so the caller must verify the answer.
 
-    Gauss–Seidel preconditions it, which saves a third of the products at no cost. P has the pattern of R, or from the `left` of
-    its transpose, and is given by its entries in the order of `scaled`.
+    Gauss–Seidel preconditions it, which saves a third of the products at no cost. P has the pattern of R, or from
+    the `left` of its transpose, and is given by its entries in the order of `scaled`.
     """
 
     def __init__(self, block: Block, left: bool, budget: int) -> None:
@@ -85,7 +85,7 @@ def scaled_entries(rows: Rows, by_column: Packed, by_row: Packed, least: float) 
     for row in range(len(by_row)):
         inverse, exponent = 1 / by_row[row].real, by_row[row].imag
         for slot in range(uint64(starts[row]), uint64(starts[row + 1])):
-            rate, weight = as_wide(rates[slot]), by_column[columns[slot]]
+            rate, weight = wide_form(rates[slot]), by_column[columns[slot]]
             value = narrowed(complex(rate.real * weight.real * inverse, rate.imag + weight.imag - exponent))
             values[slot] = min(max(value, least), 1e210)
     return values

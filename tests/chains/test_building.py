@@ -162,3 +162,15 @@ def test_printed_bounds_are_rounded_outward(mantissa, exponent, digits):
     assert low <= fraction(value) <= high
     assert middle in (low, high)
     assert high - low <= abs(fraction(value)) * Fraction(10) ** (1 - digits)
+
+
+@pytest.mark.parametrize("store", [np.array, np.asfortranarray, sparse.csr_array, sparse.coo_array])
+def test_a_deficit_of_floats_is_found_to_thirty_digits(store):
+    rng = np.random.default_rng(0)
+    rows = 10 ** rng.uniform(-9, 0, (70, 70))
+    rows *= (1 - 10 ** rng.uniform(-13, -1, (70, 1))) / rows.sum(axis=1, keepdims=True)
+    given = store(rows)
+    entries = Chain.from_probabilities(given).entries
+    for row, kill, error in zip(rows, entries.kill.floats(), entries.vector_errors("kill"), strict=True):
+        assert abs(Fraction(kill) * (1 + Fraction(error)) - 1 + sum(map(Fraction, row))) < 1e-29
+    assert (given == rows).all()

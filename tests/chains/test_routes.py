@@ -1,16 +1,20 @@
 """The routes that spare an elimination, or a call for each class, against the oracle or closed forms."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from scipy import linalg, sparse
 
 from tests.comparing import assert_agree, is_close, worst_error
 from tests.strategies import chains
 from yaglom import Chain, analyze, fast, killed_walk, load, oracle, sis
-from yaglom.fast import evolution, orders, plans, spectrum
+from yaglom.fast import absorbing, evolution, orders, plans, spectrum
 from yaglom.fast.blocks import Block
 from yaglom.fast.newton import principal_by_newton
+from yaglom.fast.shifts import ShiftSearch
+from yaglom.fast.small_chains import small_absorption
 from yaglom.fast.sparse_solves import IterativeInverse
 from yaglom.fast.wide import Wide
 from yaglom.models.derived import without_branching
@@ -87,6 +91,31 @@ def test_absorption_by_products_agrees_with_elimination(monkeypatch):
     monkeypatch.setattr(IterativeInverse, "of", lambda *_: None)
     assert_agree(found[0], fast.absorption(chain))
     assert_agree(found[1], fast.absorption(chain, 5))
+
+
+@given(chains(most_states=8))
+def test_both_routes_of_absorption_agree_with_the_oracle(chain):
+    assume(not chain.branches)
+    expected = oracle.absorption(chain, digits=15)
+    if small := small_absorption(chain):
+        assert_agree(small, expected)
+    with mock.patch.object(absorbing, "small_absorption", return_value=None):
+        assert_agree(fast.absorption(chain), expected)
+
+
+def test_the_small_route_declines_a_chance_that_would_underflow():
+    assert small_absorption(killed_walk(5, 1e-10, 1, time="continuous"))
+    rates = np.diag([1e-70] * 6, k=1)
+    chain = Chain.from_rates(rates, kill=[1] * 6 + [0])
+    assert small_absorption(chain) is None
+    assert is_close(fast.absorption(chain).log_probability[6][0], 6 * np.log(1e-70))
+
+
+def test_a_very_long_cycle_is_refined_with_its_own_factors(monkeypatch):
+    monkeypatch.delattr(ShiftSearch, "run")
+    rates, states = np.random.default_rng(0).uniform(1, 9, 200_000), np.arange(200_000)
+    found = fast.stationary(Chain.from_rates(sparse.coo_array((rates, (states, np.roll(states, -1)))), kill=0))
+    np.testing.assert_allclose(found.distribution, 1 / rates / (1 / rates).sum(), rtol=2e-15)
 
 
 def test_nested_dissection(monkeypatch):

@@ -191,12 +191,12 @@ class Chain:
 
     @property
     def branches(self) -> bool:
-        return bool(self.entries.branch.nonzero.any())
+        return bool(np.count_nonzero(self.entries.branch.mantissa))
 
     @cached_property
     def live(self) -> Indices:
         """The positions of the states that are not absorbing."""
-        return np.flatnonzero(~self.absorbing)
+        return (~self.absorbing).nonzero()[0]
 
     @cached_property
     def live_states(self) -> Labels:

@@ -13,6 +13,11 @@ from yaglom.models.numbers import Numbers
 from yaglom.models.results import Absorption
 
 
+def ending_keys(absorbing: int, closed: int) -> list[Hashable]:
+    """The names of the endings in a result, for so many absorbing states and closed classes."""
+    return ["killed", *(("absorbed", i) for i in range(absorbing)), *(("closed", i) for i in range(closed))]
+
+
 class Endings:
     """Ending 0 is killing, then come the absorbing states, then the closed classes of live states.
 
@@ -23,9 +28,7 @@ class Endings:
         require_no_branching(chain, "absorption")
         self.chain, self.has_start, classes = chain, has_start, chain.classes
         self.absorbing, self.closed = np.flatnonzero(chain.absorbing), np.flatnonzero(classes.closed)
-        self.keys: list[Hashable] = ["killed"]
-        self.keys += [("absorbed", index) for index in range(len(self.absorbing))]
-        self.keys += [("closed", index) for index in range(len(self.closed))]
+        self.keys = ending_keys(len(self.absorbing), len(self.closed))
         by_class = np.full(len(classes) + 1, -1)
         by_class[self.closed] = 1 + len(self.absorbing) + np.arange(len(self.closed))
         self.of: Indices = by_class[classes.of]

@@ -1,6 +1,7 @@
 """Floats with a separate binary exponent, for values past the float range."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,11 @@ def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
     return total, (a - (total - part)) + (b - part)
 
 
+@lru_cache(64)
+def _zero_exponents(shape: tuple[int, ...]) -> NDArray[np.int64]:
+    return np.ndarray(shape, np.int64, _ZERO, strides=(0,) * len(shape))
+
+
 @dataclass(frozen=True, eq=False)
 class Scaled:
     """The array `mantissa * 2**exponent`. The exponents are whole numbers of any type."""
@@ -32,7 +38,7 @@ class Scaled:
     @classmethod
     def from_floats(cls, values: ArrayLike) -> Self:
         mantissa = np.asarray(values, dtype=np.float64)
-        return cls(mantissa, np.ndarray(mantissa.shape, np.int64, _ZERO, strides=(0,) * mantissa.ndim))
+        return cls(mantissa, _zero_exponents(mantissa.shape))
 
     @classmethod
     def from_logs(cls, logs: ArrayLike) -> Self:
