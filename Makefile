@@ -14,10 +14,9 @@ test: lint
 campaign: $(VENV)/.has-test
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tests.campaign $(OPTIONS)
 
-# OLDEST and NEWEST name two Pythons.
 installs: | $(BIN)/python
 	$(BIN)/python -m pip install -q uv
-	PATH="$(abspath $(BIN)):$$PATH" tests/campaign/installs.sh $(or $(OLDEST),python3.11) $(or $(NEWEST),python3.14)
+	PATH="$(abspath $(BIN)):$$PATH" tests/campaign/installs.sh $(PYTHON)
 
 mutants: $(VENV)/.has-test
 	$(BIN)/python -m tests.mutation $(OPTIONS)

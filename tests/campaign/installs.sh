@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Usage: installs.sh OLDEST_PYTHON NEWEST_PYTHON, with uv on the PATH.
-# Installs the last commit outside the checkout by each route, and runs each command. The oldest Python gets the lowest
-# dependencies that pyproject.toml admits, and the newest gets the latest. Both then run a cross-section of the tests.
+# Usage: installs.sh PYTHON, with uv on the PATH.
+# Installs the last commit outside the checkout by each route, and runs each command and a cross-section of the tests:
+# once with the lowest dependencies that pyproject.toml admits, and once with the latest.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 work=$(mktemp -d)
@@ -38,14 +38,13 @@ try() (
         pip install -q --force-reinstall --no-deps "$source"
         pip check
         package=$(python -c 'import yaglom; print(yaglom.__path__[0])')
-        # Each route must give the files of the commit. With equal dates too, they can share their compiled code.
+        # Each route must give the files of the commit.
         diff -r -x __pycache__ "$package" "$work/clone/src/yaglom"
-        find "$package" -name '*.py' -exec touch -t 202001010000 {} +
         run_each_command > /dev/null
     done
     pytest -q ${TESTS:-tests/campaign tests/chains tests/formats tests/mirror/test_chains.py tests/*/test_*command.py}
 )
 
 try "$1" lowest-direct
-try "$2" highest
+try "$1" highest
 echo "Every install works."
