@@ -4,7 +4,6 @@ Powers of the kernel are balls, so this serves long blocks and continuous time, 
 """
 
 from collections.abc import Mapping
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -27,6 +26,8 @@ _DIGITS = 15
 _TIE_BITS = 500
 # Over a very long block, c can have too many bits to write down. The bound needs only C/c.
 _LONGEST_CONSTANT = 100_000
+# Four whole numbers of this many bits add up without overflow.
+_WHOLE_BITS = 60
 
 
 class Powers:
@@ -48,11 +49,11 @@ class Powers:
             squares.append(squares[-1] * squares[-1])
         return squares[doublings]
 
-    def power(self, steps: int) -> np.ndarray:
+    def power(self, steps: int) -> RealMatrix:
         first, *others = (self.square(bit) for bit in range(steps.bit_length()) if steps >> bit & 1)
         for other in others:
             first *= other
-        return _balls(first)
+        return first
 
 
 def _balls(matrix: RealMatrix) -> np.ndarray:
@@ -76,7 +77,7 @@ def certify_bound(name: str, powers: Powers, proposal: Bound, tolerance: Rationa
         return Bound(fails=failure)
 
     def attempt() -> Bound:
-        T = powers.power(m)
+        T = _balls(powers.power(m))
         if is_two_sided:
             rho, B, constants = (_block if name == names.BLOCK else _birkhoff)(T)
         else:
@@ -110,18 +111,41 @@ def _block(T: np.ndarray) -> tuple[Rational, Rational, dict[str, Any]]:
     return 1 - 1 / ratio, ONE, {"c": floor.sum(), "C": ratio * floor.sum(), "eta": floor / floor.sum()}
 
 
+def _in_units(balls: np.ndarray, largest: Real) -> tuple[np.ndarray, Real, Real]:
+    """Whole numbers, their unit, and the most by which they miss the balls, of which none exceeds `largest` in size.
+
+    Comparing all pairs of rows takes n³ steps, and NumPy does those exactly in whole numbers.
+    """
+    unit = (largest / 2**_WHOLE_BITS).upper()
+    whole = np.frompyfunc(lambda ball: int((ball / unit).mid().floor().unique_fmpz()), 1, 1)(balls)
+    return whole.astype(np.int64), unit, max(miss.abs_upper() for miss in (balls - whole * unit).flat)
+
+
 def _birkhoff(T: np.ndarray) -> tuple[Rational, Rational, dict[str, Any]]:
-    """Every entry is within a factor of its midpoint, so a cross ratio is within the fourth power of that factor."""
+    """Cross ratios ignore a scaling of rows and of columns. After this one, no logarithm is larger than log X."""
     columns = T[:, _used_columns(T)]
     if not all(ball > 0 for ball in columns.flat):
         return ONE, ONE, {}
-    middles, largest = np.frompyfunc(Real.mid, 1, 1)(columns), Real(1)
-    for one, other in combinations(middles, 2):
-        ratios = [ratio.mid() for ratio in one / other]
-        largest = max(largest, (max(ratios) / min(ratios)).upper())
-    # `_used_columns` has checked 80 bits, and the ratios are rounded to more than that.
-    X = largest * (1 + Real(2) ** -76)
+    logs = np.frompyfunc(Real.log, 1, 1)(columns / columns[:, :1] / (columns[0] / columns[0, 0]))
+    whole, unit, error = _in_units(logs, max(Real(2) ** -80, *(log.abs_upper() for log in logs.flat)))
+    widest = max(int(np.ptp(whole[x:] - whole[x], axis=1).max()) for x in range(len(T)))
+    X = ((widest + 1) * unit + 4 * error).exp()
     return 1 - to_rational((2 / (X.sqrt() + 1)).lower()), ONE, {"X": to_rational(X.upper())}
+
+
+def _weighted_coefficient(P: np.ndarray, weight: np.ndarray) -> Rational:
+    """Whole numbers give each pair of rows a ceiling, and only the pairs that could be the worst are done in balls."""
+    whole, unit, error = _in_units(P * weight, max((P * weight).sum(axis=1), key=Real.upper))
+    ceilings = {
+        (x, y): ((distance * unit + 2 * len(P) * error) / (weight[x] + weight[y])).upper()
+        for x in range(len(P))
+        for y, distance in enumerate(abs(whole[:x] - whole[x]).sum(axis=1).tolist())
+    }
+    worst = Real(2) ** -working_bits()
+    for x, y in sorted(ceilings, key=ceilings.__getitem__, reverse=True):
+        if ceilings[x, y] > worst:
+            worst = max(worst, (variation(P[x] - P[y], weight) / (weight[x] + weight[y])).upper())
+    return to_rational(worst)
 
 
 def _conservative(name: str, P: np.ndarray, proposed: Mapping[str, Any]) -> tuple[Rational, Rational, dict[str, Any]]:
@@ -130,10 +154,8 @@ def _conservative(name: str, P: np.ndarray, proposed: Mapping[str, Any]) -> tupl
     if V.min() < 0 or beta < 0:
         return ONE, ONE, {}
     if name == names.WEIGHTED:
-        weight = np.frompyfunc(real, 1, 1)(1 + beta * V)
-        pairs = combinations(range(len(P)), 2)
-        ratios = ((variation(P[x] - P[y], weight) / (weight[x] + weight[y])).upper() for x, y in pairs)
-        return to_rational(max([*ratios, Real(2) ** -working_bits()])), 1 + beta * V.max(), {"beta": beta, "V": V}
+        rho = _weighted_coefficient(P, np.frompyfunc(real, 1, 1)(1 + beta * V))
+        return rho, 1 + beta * V.max(), {"beta": beta, "V": V}
     (low, high), r, R = _ends(P), exact(proposed["r"]), exact(proposed["R"])
     b = max(ZERO, *(high @ V - r * V))
     common = low[V <= R].min(axis=0) if (V <= R).any() else 0 * V
@@ -147,8 +169,11 @@ def _conservative(name: str, P: np.ndarray, proposed: Mapping[str, Any]) -> tupl
     return rho, B, {"r": r, "b": b, "R": R, "epsilon": epsilon, "beta": beta, "eta": common / epsilon, "V": V}
 
 
-def certify_true_steps(powers: Powers, tolerance: Rational) -> int:
-    """For a chain with one aperiodic QSD. The distance never rises, so the last step above is built bit by bit."""
+def certify_true_steps(powers: Powers, tolerance: Rational, proposal: int) -> int:
+    """For a chain with one aperiodic QSD. The distance never rises, so two distances confirm a proposal.
+
+    Failing that, the last step above the tolerance is built bit by bit.
+    """
     chain = powers.chain
 
     def attempt() -> int:
@@ -167,6 +192,10 @@ def certify_true_steps(powers: Powers, tolerance: Rational) -> int:
 
         if not is_far(np.where(np.eye(len(law)), Real(1), Real(0))):
             return 0
+        if proposal > 1:
+            last = powers.power(proposal - 1)
+            if is_far(_balls(last)) and not is_far(_balls(last * powers.square(0))):
+                return proposal
         bits = 0
         while is_far(_balls(powers.square(bits))):
             bits += 1

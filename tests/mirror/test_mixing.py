@@ -17,7 +17,7 @@ from yaglom import AccuracyError, Chain, InputError, SizeError, analyze, fast, k
 from yaglom.cli.main import main
 from yaglom.models.mixing import Bound
 from yaglom.oracle.chapter.harris import hairer_mattingly_rate
-from yaglom.oracle.mixing import Powers, certify_bound
+from yaglom.oracle.mixing import Powers, certify_bound, certify_true_steps
 
 WALK = killed_walk(10, "1/4", "1/4")
 
@@ -137,6 +137,20 @@ def test_a_bad_proposal_is_not_certified():
     doeblin = Bound(1, 1, 0.5, constants={"V": np.zeros(10), "beta": 1})
     assert "probability kernel" in certify_bound("weighted", Powers(WALK, None), doeblin, Fraction(1, 10**6)).fails
     assert certify_bound("block", Powers(WALK, None), Bound(10, 3, 0.5), Fraction(1, 10**6)).fails
+
+
+@pytest.mark.parametrize("proposal", [0, 221, 222, 223])
+def test_a_proposed_true_count_is_only_a_hint(proposal):
+    assert certify_true_steps(Powers(WALK, None), Fraction(1, 10**6), proposal) == 222
+
+
+@pytest.mark.parametrize("m", [9, 40, 400])
+def test_the_certified_cross_ratio_is_just_above_the_exact_one(m):
+    Q = np.array([[Fraction(2 - abs(x - z), 4) * (abs(x - z) < 2) for z in range(10)] for x in range(10)])
+    T = np.linalg.matrix_power(Q, m)
+    true = max(max(one / other) / min(one / other) for one in T for other in T)
+    X = certify_bound("birkhoff", Powers(WALK, None), Bound(1, m), Fraction(1, 10**6)).constants["X"]
+    assert 0 < (X - true) / (true - 1) < 1e-15
 
 
 def test_continuous_time_against_a_closed_form():

@@ -138,4 +138,5 @@ def _certified(chain: Chain, proposal: Mixing) -> Mixing:
         return replace(proposal, is_certified=True)
     powers, tolerance = ExactPowers(chain, proposal.h), proposal.tolerance
     bounds = {name: certify_bound(name, powers, bound, tolerance) for name, bound in proposal.bounds.items()}
-    return replace(proposal, bounds=bounds, true_steps=certify_true_steps(powers, tolerance), is_certified=True)
+    true_steps = certify_true_steps(powers, tolerance, proposal.true_steps)
+    return replace(proposal, bounds=bounds, true_steps=true_steps, is_certified=True)
