@@ -1,7 +1,7 @@
 """Companions, fitness and the decision to clone."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,16 +29,24 @@ class Softmax(NamedTuple):
 
 
 @lru_cache(maxsize=1)
+def _distances(s: Scene) -> tuple[Indices, Floats]:
+    """Some living walkers, each with its q to the other living. NumPy is far quicker a coordinate at a time."""
+    living = np.flatnonzero(s.alive)
+    walkers = thinned(living, len(living) * s.gas.d)[:, None]
+    coordinates = zip(s.x.T[..., None], s.v.T[..., None], strict=True)
+    q: Any = sum(squared_distance(s.gas, x, v, walkers, living) for x, v in coordinates)
+    return walkers[:, 0], q[walkers != living].reshape(len(walkers), -1)
+
+
+@lru_cache(maxsize=1)
 def _softmax(s: Scene, purpose: str, scale: str) -> Softmax:
     living, companions, eps = np.flatnonzero(s.alive), getattr(s, f"companions_{purpose}"), getattr(s.gas, scale)
-    walkers = thinned(living, len(living) * s.gas.d)
-    walkers = walkers[are_candidates(companions, s.alive)[walkers]]
-    places = np.arange(len(living) - 1)
-    candidates = living[places + (living[:-1] >= walkers[:, None])]
-    q = squared_distance(s.gas, s.x, s.v, walkers[:, None], candidates)
+    walkers, q = _distances(s)
+    is_valid = are_candidates(companions, s.alive)[walkers]
+    walkers, q = walkers[is_valid], q[is_valid]
     law = softmax_weights(q, eps)
     law /= law.sum(axis=1, keepdims=True)
-    reach = np.sqrt((law * q).sum(axis=1)) + s.distance_slack
+    reach = np.sqrt(np.vecdot(law, q)) + s.distance_slack
     chosen = np.searchsorted(living, companions[walkers]) - (companions[walkers] > walkers)
     return Softmax(walkers, q, law, chosen, s.rounding.relative + 2 * reach * s.distance_slack / eps**2)
 
@@ -72,7 +80,7 @@ def _companion_claims(purpose: str, scale: str, uniform: str) -> tuple[Claim, ..
     def in_law(s: Scene) -> Floats:
         # A candidate that is drawn afresh is as likely to be nearer than the chosen one as to be farther.
         walkers, q, law, chosen, slack = _softmax(s, purpose, scale)
-        nearer = (law * np.sign(q[np.arange(len(walkers)), chosen, None] - q)).sum(axis=1)
+        nearer = np.vecdot(law, np.sign(q[np.arange(len(walkers)), chosen, None] - q))
         return both_ways(nearer[slack < _BLURRED])
 
     return valid, picked, in_law

@@ -1,6 +1,5 @@
 """What an audit can claim of a step, and how a claim's record builds up over a run."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -16,6 +15,8 @@ type Kind = Literal["pathwise", "expectation"]
 # Past this, only some evenly spaced walkers are compared with all, so that a step's cost stays linear.
 MOST_PAIR_COORDINATES = 4_000_000
 _STAKES = np.array([0.9, *0.5 ** np.arange(1, 11)])
+# A bet keeps a tenth of the wealth at least, so the product of so many does not underflow.
+_BETS_IN_A_PRODUCT = 256
 
 
 class Cases(NamedTuple):
@@ -52,7 +53,7 @@ def claim(label: str, role: Role, text: str, needs: str, **options: Any) -> Call
 
 
 def among(chosen: Mask, failed: Mask, ratios: Floats | None = None) -> Cases:
-    return Cases(failed[chosen], np.flatnonzero(chosen), None if ratios is None else ratios[chosen])
+    return Cases(failed[chosen], chosen.nonzero()[0], None if ratios is None else ratios[chosen])
 
 
 def thinned(walkers: Indices, coordinates_each: int) -> Any:
@@ -113,7 +114,10 @@ class Tally:
         ever reaches 1/false_alarm is at most false_alarm, whatever the run's length and its dependence on the past.
         """
         self.checked += len(scores)
-        self._log_wealth = self._log_wealth + np.log1p(scores[..., None] * _STAKES).sum(axis=0)
-        needed = math.log(self._log_wealth.size) - math.log(false_alarm)
-        if not self.failures and np.logaddexp.reduce(self._log_wealth, axis=None) >= needed:
+        if self.failures:
+            return
+        for first in range(0, len(scores), _BETS_IN_A_PRODUCT):
+            factors = 1 + np.multiply.outer(_STAKES, scores[first : first + _BETS_IN_A_PRODUCT].T)
+            self._log_wealth = self._log_wealth + np.log(factors.prod(axis=-1))
+        if np.exp(self._log_wealth).mean() * false_alarm >= 1:
             self.failures, self.first = 1, Place(step, None)

@@ -1,6 +1,7 @@
 """One recorded step, with what the definition of the step fills in where the trace is silent."""
 
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ class Scene:
 
     def lacks(self, needs: Any) -> tuple[str, ...]:
         """Of some parameters, draws, stages and, after "recorded.", fields of the trace, those that are not to hand."""
-        return tuple(need for need in needs if not self._has(need))
+        return tuple(filterfalse(self._has, needs))
 
     def _has(self, need: str) -> bool:
         owner, _, name = need.rpartition(".")
