@@ -5,41 +5,45 @@ notice bad values as they go, and only then is the place looked for.
 """
 
 import math
-import sys
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from yaglom.fast.arithmetic import inlined
-from yaglom.fast.finite_floats import exactly, finite_floats, out_of_range
+from yaglom.fast.arithmetic import compiled, inlined
+from yaglom.fast.finite_floats import (
+    GREATEST_FLOAT,
+    LEAST_FLOAT,
+    exactly,
+    finite_floats,
+    out_of_range,
+    refuse_where,
+    unchecked_floats,
+)
 from yaglom.models.entries import Floats, Indices, Mask
 from yaglom.models.errors import InputError
 from yaglom.models.limits import MAX_RESULT_ENTRIES, refuse_above
-from yaglom.models.sensitivities import at_grid_point, place_name
+from yaglom.models.sensitivities import at_grid_point
 
-LEAST_FLOAT = sys.float_info.min
 # Points are checked in runs that stay in the cache until they are used.
 RUN = 64
 _TAME = 2.0**300
 _LONGEST_UNROLLED, _FEWEST_UNROLLED = 6, 1000
 
 
-def unchecked_floats(given: Any, name: str) -> Floats:
-    """An array of floats passes as it is, so it may still hold NaN or infinity."""
-    is_ready = type(given) is np.ndarray and given.dtype == np.float64 and given.size
-    return given if is_ready else finite_floats(given, name)
-
-
-def refuse_where(is_bad: Mask, values: Any, name: str, cause: str) -> None:
-    if is_bad.any():
-        place = tuple(np.argwhere(is_bad)[0])
-        raise InputError(f"{place_name(name, place)}: {values[place]} {cause}")
+@compiled
+def lie_within(values: Floats, low: float, high: float) -> bool:
+    faults = 0
+    for place in range(len(values)):
+        faults += not ((values[place] >= low) & (values[place] <= high))
+    return faults == 0
 
 
 def nonnegative_floats(given: Any, name: str) -> Floats:
-    values = finite_floats(given, name)
-    refuse_where(values < 0, values, name, "is negative")
+    values = unchecked_floats(given, name)
+    if not lie_within(values.ravel(), 0.0, GREATEST_FLOAT):
+        refuse_where(finite_floats(values, name) < 0, values, name, "is negative")
     return values
 
 
@@ -49,51 +53,67 @@ def positive_floats(given: Any, name: str) -> Floats:
     return values
 
 
-class Batch:
-    """Arrays, each with a letter for each of its last axes. Axes of one letter agree, and the others broadcast."""
+class _Layout:
+    """All that follows from the shapes alone. It is kept, since on a small input it costs more than the job."""
 
-    def __init__(self, **arguments: tuple[Any, str]) -> None:
+    def __init__(self, axes: tuple[tuple[str, str], ...], shapes: tuple[tuple[int, ...], ...]) -> None:
         self.lengths: dict[str, int] = {}
-        self._parts = {name: self._split(name, *argument) for name, argument in arguments.items()}
-        leading = {name: shape for name, (_, shape, _) in self._parts.items() if shape}
+        self.own = [self._own_shape(*pair, shape) for pair, shape in zip(axes, shapes, strict=True)]
+        leading = [shape[: len(shape) - len(own)] for shape, own in zip(shapes, self.own, strict=True)]
+        self.names = [name for name, _ in axes]
         try:
-            self.shape = np.broadcast_shapes(*leading.values()) if leading else ()
+            self.shape = np.broadcast_shapes(*leading)
         except ValueError:
-            listed = ", ".join(f"{shape} in {name}" for name, shape in leading.items())
+            pairs = zip(self.names, leading, strict=True)
+            listed = ", ".join(f"{shape} in {name}" for name, shape in pairs if shape)
             raise InputError(f"the leading axes do not broadcast: {listed}") from None
         self.size = math.prod(self.shape)
         refuse_above(MAX_RESULT_ENTRIES, self.size, "points in a batch")
+        self.tables = [(math.prod(first), math.prod(own)) for first, own in zip(leading, self.own, strict=True)]
+        self.partial = [index for index, (rows, _) in enumerate(self.tables) if rows not in (1, self.size)]
+        for index in self.partial:
+            self.tables[index] = self.size, self.tables[index][1]
+            what = f"entries in {self.names[index]} once it is broadcast"
+            refuse_above(4 * MAX_RESULT_ENTRIES, math.prod(self.tables[index]), what)
 
-    def _split(self, name: str, array: Any, axes: str) -> tuple[Any, tuple[int, ...], tuple[int, ...]]:
-        first = array.ndim - len(axes)
-        own = array.shape[max(first, 0) :]
-        if first < 0 or any(self.lengths.setdefault(axis, n) != n for axis, n in zip(axes, own, strict=True)):
+    def _own_shape(self, name: str, axes: str, shape: tuple[int, ...]) -> tuple[int, ...]:
+        own = shape[max(len(shape) - len(axes), 0) :]
+        if len(own) < len(axes) or any(self.lengths.setdefault(a, n) != n for a, n in zip(axes, own, strict=True)):
             known = "".join(f", with {axis} = {n}" for axis, n in self.lengths.items() if axis in axes)
-            raise InputError(f"{name} must have shape (..., {', '.join(axes)}){known}, not {array.shape}")
-        return array, array.shape[:first], own
+            raise InputError(f"{name} must have shape (..., {', '.join(axes)}){known}, not {shape}")
+        return own
 
-    def rows(self, name: str) -> Any:
-        """A contiguous row for each point, or one row that all of them share. Index it with `row_of`."""
-        array, leading, own = self._parts[name]
-        if math.prod(leading) not in (1, self.size):
-            refuse_above(4 * MAX_RESULT_ENTRIES, self.size * math.prod(own), f"entries in {name} once it is broadcast")
-            array = np.broadcast_to(array, self.shape + own)
-        return np.ascontiguousarray(array).reshape(-1, math.prod(own))
+
+_layout = lru_cache(maxsize=256)(_Layout)
+
+
+class Batch:
+    """Arrays, each with a name and a letter for each of its last axes. Axes of one letter agree, and others broadcast.
+
+    `rows` has for each array a contiguous row for each point, or one row that all share. Index it with `row_of`.
+    """
+
+    def __init__(self, axes: tuple[tuple[str, str], ...], *arrays: Any) -> None:
+        self._layout = layout = _layout(axes, tuple([array.shape for array in arrays]))
+        spread, self.shape, self.size, self.lengths = [*arrays], layout.shape, layout.size, layout.lengths
+        for index in layout.partial:
+            spread[index] = np.broadcast_to(arrays[index], self.shape + layout.own[index])
+        self.rows = [array.ravel().reshape(layout.tables[index]) for index, array in enumerate(spread)]
 
     def pick(self, name: str, points: Any) -> Any:
         """The argument at some points, which go by their flat index."""
-        array, _, own = self._parts[name]
-        shape = self.shape or (1,)
-        return np.broadcast_to(array, shape + own)[np.unravel_index(points, shape)]
+        index = self._layout.names.index(name)
+        rows = self.rows[index][np.minimum(points, len(self.rows[index]) - 1)]
+        return rows.reshape(np.shape(points) + self._layout.own[index])
 
     def exactly(self, name: str, point: int) -> Any:
         return exactly(self.pick(name, point))
 
     def wild_points(self) -> Indices:
         """The points at which some entry is not tame."""
-        is_wild = np.zeros(self.shape, dtype=bool)
-        for array, leading, _ in self._parts.values():
-            is_wild |= ~is_tame.py_func(array).reshape(*leading, -1).all(axis=-1)
+        is_wild = np.zeros(self.size, dtype=bool)
+        for rows in self.rows:
+            is_wild |= ~is_tame.py_func(rows).all(axis=1)
         return np.flatnonzero(is_wild)
 
     def place(self, point: Any) -> str:
@@ -111,7 +131,7 @@ class Batch:
 
     def require_range(self, values: Floats, what: str, are_zero: Callable[[Any], Mask]) -> None:
         """Refuse overflow, and underflow except at points where `are_zero` says that 0 is the true value."""
-        if values.min() >= LEAST_FLOAT and values.max() < np.inf:
+        if lie_within(values, LEAST_FLOAT, GREATEST_FLOAT):
             return
         points = np.flatnonzero(~((values >= LEAST_FLOAT) & (values < np.inf)))
         for point in points[~are_zero(points)]:

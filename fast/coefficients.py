@@ -7,18 +7,12 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from yaglom.fast.arithmetic import ROUNDOFF, compiled
-from yaglom.fast.batches import LEAST_FLOAT, nonnegative_floats
-from yaglom.fast.finite_floats import out_of_range
-from yaglom.fast.kernel_constants import column_range, one_number, per_state, read_block_length
-from yaglom.fast.kernel_matrices import (
-    checked,
-    four_rows,
-    matrix_power,
-    read_kernel,
-    summing,
-)
-from yaglom.fast.products import Matrix, as_wide, is_wide, scaled_rows
+from yaglom.fast.arithmetic import ROUNDOFF, compiled, summing
+from yaglom.fast.batches import nonnegative_floats
+from yaglom.fast.finite_floats import LEAST_FLOAT, one_float, out_of_range
+from yaglom.fast.kernel_constants import range_of_power
+from yaglom.fast.kernel_matrices import four_rows, one_for_each_state, read_block_length, read_kernel, require_masses
+from yaglom.fast.products import Matrix, as_floats, as_wide, is_wide, scaled_rows
 from yaglom.models.entries import Floats
 
 # So many rows stay in the cache while all the others pass by them.
@@ -93,7 +87,8 @@ def pair_contraction(P: Floats, weight: Floats) -> float:
 
 
 def _contraction(kernel: Matrix, weight: Floats) -> float:
-    found = pair_contraction(checked(kernel, "P", may_kill=False), weight)
+    require_masses(kernel, "P", may_kill=False)
+    found = pair_contraction(as_floats(kernel), weight)
     # Entries below the range of floats were read as 0, and their weights could have made them count.
     least = LEAST_FLOAT * (float(weight.max()) * len(weight) / ROUNDOFF if is_wide(kernel) else 1)
     if found < least and (kernel != kernel[0]).any():
@@ -110,8 +105,8 @@ def dobrushin_coefficient(P: Any) -> float:
 def weighted_coefficient(P: Any, V: Any, beta: Any) -> float:
     """The least factor by which P contracts Harris' norm, whose weight is 1 + beta V."""
     kernel = read_kernel(P, "P", keep_absorbing=True)
-    values = per_state(nonnegative_floats(V, "V"), "V", len(kernel))
-    factor = one_number(nonnegative_floats(beta, "beta"), "beta")
+    values = one_for_each_state(nonnegative_floats(V, "V"), "V", len(kernel))
+    factor = one_float(nonnegative_floats(beta, "beta"), "beta")
     if 4 * (factor * float(values.max())) == math.inf:
         raise out_of_range("the weight 1 + beta V, summed over a pair of rows,")
     return _contraction(kernel, 1 + factor * values)
@@ -123,16 +118,15 @@ def birkhoff_coefficient(Q: Any, m: int = 1) -> float:
     The error is absolute. A tau that is lost in rounding comes as 2^-53, so that 0 always means 0.
     """
     kernel, steps = read_kernel(Q, "Q", keep_absorbing=False), read_block_length(m)
-    checked(kernel, "Q", may_kill=True)
-    T = matrix_power(kernel, steps)
-    lowest, highest = column_range(T, np.ones(len(T), dtype=bool))
-    used = lowest.positive
-    if not used.any() or (used != highest.positive).any():
+    T, lowest, highest = range_of_power(kernel, "Q", steps)
+    used = lowest.real > 0
+    count = np.count_nonzero(used)
+    if not count or count < np.count_nonzero(highest.real):
         return 1.0
-    if used.sum() == 1 or (kernel == kernel[0]).all():
+    if count == 1 or not np.count_nonzero(kernel != kernel[0]):
         return 0.0
-    columns = np.ascontiguousarray(T if used.all() else T[:, used])
-    if is_wide(T) or columns.min() < 1 / _VAST:
+    columns = np.ascontiguousarray(T if count == len(T) else T[:, used])
+    if is_wide(T) or lowest[used].min() < 1 / _VAST:
         # Cross ratios ignore a scaling of rows and of columns. After both, one small entry makes one of them vast.
         wide = as_wide(columns).copy()
         wide.imag -= wide.imag.max(axis=0)

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from yaglom.fast.arithmetic import compiled, fused, inlined, power_of_two
-from yaglom.fast.finite_floats import exactly, finite_floats, out_of_range, rounded
+from yaglom.fast.finite_floats import exactly, out_of_range, read_two_swarms, rounded
 from yaglom.models.caching import cached_njit
-from yaglom.models.errors import InputError
 from yaglom.models.limits import MAX_RESULT_ENTRIES, refuse_above
 from yaglom.models.rationals import Rational
 from yaglom.models.sensitivities import (
@@ -32,10 +31,7 @@ _TAME = 2.0**130
 
 def _read_swarm(x: Any, v: Any) -> Array:
     """A row for each walker: its position, then its velocity."""
-    positions, velocities = (z[:, None] if z.ndim == 1 else z for z in (finite_floats(x, "x"), finite_floats(v, "v")))
-    if positions.ndim != 2 or positions.shape != velocities.shape:
-        raise InputError(f"x and v must both have shape (N, d), not {positions.shape} and {velocities.shape}")
-    return np.hstack([positions, velocities])
+    return np.concatenate(read_two_swarms(x=x, v=v), axis=1)
 
 
 @inlined
@@ -104,13 +100,14 @@ def companion_law(x: Any, v: Any, lambda_alg: Any, epsilon_c: Any, alive: Any = 
     barred = np.where(read_alive(alive, walkers), 0.0, np.inf)
     refuse_above(MAX_RESULT_ENTRIES, walkers**2, "pairs of walkers")
     swarm = swarm if weight else swarm[:, :d]
-    weights = np.array([1 / (2 * scale**2)] * d + [weight / (2 * scale**2)] * d, dtype=object)[: swarm.shape[1]]
+    factor = 1 / (2 * scale**2)
+    weights = ([factor] * d + [weight * factor] * d)[: swarm.shape[1]]
     scales = np.sqrt([rounded(entry, "a weight in the distance") for entry in weights])
     logs, nearest = np.empty((walkers, walkers)), np.empty(walkers)
     if _law(np.ascontiguousarray(swarm.T), scales, barred, logs, nearest):
         raise out_of_range("the logarithm of a companion's probability")
-    for i in np.flatnonzero(nearest > _FAR).tolist():
-        _repair_far_row(logs[i], nearest[i], swarm, i, weights)
+    for i in (nearest > _FAR).nonzero()[0].tolist():
+        _repair_far_row(logs[i], nearest[i], swarm, i, np.array(weights, dtype=object))
     return CompanionLaw(logs)
 
 
@@ -126,8 +123,13 @@ def _gap(swarm: Array, walker: int, first: int, second: int, start: int, stop: i
 
 
 @compiled
-def _odds(swarm: Array, triples: Array, weight: float, scale: float, out: Array, doubtful: Array) -> None:
-    d = swarm.shape[1] // 2
+def _odds(given: Array, triples: Array, weight: float, scale: float, out: Array, doubtful: Array) -> None:
+    """A NaN in place of a number of extreme size makes every triple that uses it doubtful."""
+    d, swarm = given.shape[1] // 2, np.empty(given.shape)
+    for walker in range(len(given)):
+        for axis in range(2 * d):
+            value = given[walker, axis]
+            swarm[walker, axis] = value if value == 0 or 1 / _TAME < abs(value) < _TAME else np.nan
     for row in range(len(triples)):
         walker, first, second = triples[row, 0], triples[row, 1], triples[row, 2]
         gap_x, size_x = _gap(swarm, walker, first, second, 0, d)
@@ -135,7 +137,7 @@ def _odds(swarm: Array, triples: Array, weight: float, scale: float, out: Array,
         gap = gap_x + weight * gap_v
         out[0, row], out[1, row], out[2, row] = -gap * scale, -gap_v * scale, 2 * gap * scale
         doubtful[row] = not (
-            abs(gap) >= _LEAST_SHARE * (size_x + weight * size_v) and abs(gap_v) >= _LEAST_SHARE * size_v
+            abs(gap) >= _LEAST_SHARE * (size_x + weight * size_v) and abs(gap_v) >= _LEAST_SHARE * size_v and scale > 0
         )
 
 
@@ -148,10 +150,8 @@ def companion_odds(x: Any, v: Any, triples: Any, lambda_alg: Any, epsilon_c: Any
     swarm, (weight, scale) = _read_swarm(x, v), read_companion_scales(lambda_alg, epsilon_c)
     rows, d, factor = read_triples(triples, len(swarm)), swarm.shape[1] // 2, 1 / (2 * scale**2)
     out, doubtful = np.empty((3, len(rows))), np.empty(len(rows), dtype=bool)
-    # A NaN in place of a number of extreme size sends every triple that uses it to exact arithmetic.
-    tamed = np.where((swarm == 0) | ((abs(swarm) > 1 / _TAME) & (abs(swarm) < _TAME)), swarm, np.nan)
-    _odds(tamed, rows, _tame(weight), _tame(factor), out, doubtful)
-    for row in np.flatnonzero(doubtful | math.isnan(_tame(factor))).tolist():
+    _odds(np.ascontiguousarray(swarm), rows, _tame(weight), _tame(factor), out, doubtful)
+    for row in doubtful.nonzero()[0].tolist():
         three = exactly(swarm[rows[row]])
         gap_x, gap_v = (_gap.py_func(three, 0, 1, 2, start, start + d)[0] for start in (0, d))
         log_odds = -(gap_x + weight * gap_v) * factor

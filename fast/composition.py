@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from yaglom.fast.arithmetic import compiled
-from yaglom.fast.batches import RUN, Batch, are_tame, positive_floats, row_of, unchecked_floats
-from yaglom.fast.finite_floats import finite_floats, rounded
+from yaglom.fast.batches import RUN, Batch, are_tame, positive_floats, row_of
+from yaglom.fast.finite_floats import finite_floats, rounded, unchecked_floats
 from yaglom.models.constants import ComposedDrift
 from yaglom.models.entries import Floats
 from yaglom.models.limits import MAX_RESULT_ENTRIES, refuse_above
 
 # From this many components on, BLAS multiplies faster than a plain loop.
 _FEWEST_FOR_BLAS = 7
+_DRIFTS = (("A_C", "qq"), ("b_C", "q"), ("A_K", "qq"), ("b_K", "q"))
 
 
 @compiled
@@ -41,9 +42,9 @@ def _compose(A_C: Floats, b_C: Floats, A_K: Floats, b_K: Floats, M: Floats, b: F
 
 def compose_drifts(A_C: Any, b_C: Any, A_K: Any, b_K: Any) -> ComposedDrift:
     """The bound for cloning followed by motion. Leading axes broadcast, and M and b both have all of them."""
-    given = {"A_C": (A_C, "qq"), "b_C": (b_C, "q"), "A_K": (A_K, "qq"), "b_K": (b_K, "q")}
-    batch = Batch(**{name: (unchecked_floats(value, name), axes) for name, (value, axes) in given.items()})
-    q, rows = batch.lengths["q"], [batch.rows(name) for name in given]
+    given = {"A_C": A_C, "b_C": b_C, "A_K": A_K, "b_K": b_K}
+    batch = Batch(_DRIFTS, *map(unchecked_floats, given.values(), given, strict=True))
+    q, rows = batch.lengths["q"], batch.rows
     refuse_above(MAX_RESULT_ENTRIES, batch.size * q * q, "entries in M")
     M, b = np.empty((batch.size, q * q)), np.empty((batch.size, q))
     if q < _FEWEST_FOR_BLAS:
@@ -54,7 +55,7 @@ def compose_drifts(A_C: Any, b_C: Any, A_K: Any, b_K: Any) -> ComposedDrift:
             np.matmul(motion, rows[0].reshape(-1, q, q), out=M.reshape(-1, q, q))
             np.add((motion @ rows[1][..., None])[..., 0], rows[3], out=b)
     if not is_plain and len(points := batch.wild_points()):
-        for name, (value, _) in given.items():
+        for name, value in given.items():
             finite_floats(value, name)
         for point in points:
             cloning, first, motion, second = (batch.exactly(name, point) for name in given)
@@ -83,9 +84,9 @@ def _rates(M: Floats, w: Floats, rates: Floats, axis: Any) -> bool:
 
 def weighted_rate(M: Any, w: Any) -> Any:
     """r(w), the least r with wM <= rw. Leading axes broadcast."""
-    batch = Batch(M=(unchecked_floats(M, "M"), "qq"), w=(unchecked_floats(w, "w"), "q"))
+    batch = Batch((("M", "qq"), ("w", "q")), unchecked_floats(M, "M"), unchecked_floats(w, "w"))
     rates = np.empty(batch.size)
-    if not _rates(batch.rows("M"), batch.rows("w"), rates, batch.axis("q")):
+    if not _rates(*batch.rows, rates, batch.axis("q")):
         finite_floats(M, "M")
         positive_floats(w, "w")
         for point in batch.wild_points():

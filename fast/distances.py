@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from yaglom.fast.batches import Batch, nonnegative_floats, row_of, unchecked_floats
-from yaglom.fast.finite_floats import finite_floats
-from yaglom.fast.kernel_matrices import require_masses, row_masses, summing
+from yaglom.fast.arithmetic import summing
+from yaglom.fast.batches import Batch, lie_within, nonnegative_floats, row_of
+from yaglom.fast.finite_floats import GREATEST_FLOAT, LEAST_FLOAT, finite_floats, unchecked_floats
+from yaglom.fast.kernel_matrices import mass_slack, require_masses
 from yaglom.models.entries import Floats, Mask
-from yaglom.models.rationals import float_rounding
+
+_LAWS = (("mu", "n"), ("zeta", "n"))
 
 
 @summing
@@ -47,29 +49,25 @@ def _are_equal(batch: Batch, points: Any) -> Mask:
 
 def total_variation(mu: Any, zeta: Any) -> Any:
     """The largest difference between the masses that two probabilities give one set. Leading axes broadcast."""
-    laws = {"mu": unchecked_floats(mu, "mu"), "zeta": unchecked_floats(zeta, "zeta")}
-    batch = Batch(**{name: (law, "n") for name, law in laws.items()})
-    slack = float_rounding(batch.lengths["n"])
-    distances, are_laws = _halved_variations(batch.rows("mu"), batch.rows("zeta"), batch.size, slack)
+    laws = unchecked_floats(mu, "mu"), unchecked_floats(zeta, "zeta")
+    batch = Batch(_LAWS, *laws)
+    distances, are_laws = _halved_variations(*batch.rows, batch.size, mass_slack(batch.lengths["n"]))
     if not are_laws:
-        for name, law in laws.items():
-            masses = row_masses(np.ascontiguousarray(law).reshape(-1, law.shape[-1]))
-            require_masses(law, masses.reshape(law.shape[:-1]), name, may_kill=False)
+        require_masses(laws[0], "mu", may_kill=False)
+        require_masses(laws[1], "zeta", may_kill=False)
     batch.require_range(distances, "the distance", lambda points: _are_equal(batch, points))
     return batch.shaped(distances)
 
 
 def weighted_distance(mu: Any, zeta: Any, V: Any, beta: Any) -> Any:
     """Harris' norm of mu - zeta, with weight 1 + beta V. Leading axes broadcast, and all of beta's are leading."""
+    laws = unchecked_floats(mu, "mu"), unchecked_floats(zeta, "zeta")
     batch = Batch(
-        mu=(unchecked_floats(mu, "mu"), "n"),
-        zeta=(unchecked_floats(zeta, "zeta"), "n"),
-        V=(nonnegative_floats(V, "V"), "n"),
-        beta=(nonnegative_floats(beta, "beta"), ""),
+        (*_LAWS, ("V", "n"), ("beta", "")), *laws, nonnegative_floats(V, "V"), nonnegative_floats(beta, "beta")
     )
-    distances = _weighted_variations(*map(batch.rows, ("mu", "zeta", "V", "beta")), batch.size)
-    if not np.isfinite(distances).all():
+    distances = _weighted_variations(*batch.rows, batch.size)
+    if not lie_within(distances, LEAST_FLOAT, GREATEST_FLOAT):
         finite_floats(mu, "mu")
         finite_floats(zeta, "zeta")
-    batch.require_range(distances, "the distance", lambda points: _are_equal(batch, points))
+        batch.require_range(distances, "the distance", lambda points: _are_equal(batch, points))
     return batch.shaped(distances)

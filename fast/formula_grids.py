@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numba import uint64
 
-from yaglom.fast.arithmetic import inlined
-from yaglom.fast.finite_floats import finite_floats, rounded
-from yaglom.models.caching import cached_njit
+from yaglom.fast.arithmetic import compiled, inlined
+from yaglom.fast.batches import lie_within
+from yaglom.fast.finite_floats import GREATEST_FLOAT, LEAST_FLOAT, finite_floats, is_float_array, out_of_range, rounded
+from yaglom.models.errors import AccuracyError
 from yaglom.models.formulas import Formula, Monomial, Polynomial
 from yaglom.models.rationals import ONE, Rational, exact_at
 from yaglom.models.sensitivities import Array, at_grid_point, divides_by_zero, grid_shape
@@ -22,120 +24,116 @@ _LEAST_SHARE = 2.0**-14
 _MONOMIAL_BITS, _COEFFICIENT_BITS = 340, 140
 
 
-def _read_only(row: Array) -> Array:
-    view = row.view()
-    view.flags.writeable = False
-    return view
-
-
 @dataclass(frozen=True)
 class Grid:
-    """The parameters that are one number, held exactly, and a row of floats for each of the others."""
+    """The parameters that are one number, held exactly, and in `table` a row of floats for each of the `varying`."""
 
     shape: tuple[int, ...]
     fixed: dict[str, Rational]
-    varying: dict[str, Array]
+    varying: tuple[str, ...]
+    table: Array
+    is_table_positive: bool
 
     @staticmethod
     def read(P: Mapping[str, Any], entries_per_point: int, name: str = "P") -> Grid:
         shape, fixed, varying = grid_shape(P, entries_per_point, name), {}, {}
         for key, values in P.items():
             if np.ndim(values):
-                varying[key] = np.broadcast_to(finite_floats(values, f"{name}[{key!r}]"), shape).ravel()
+                varying[key] = values if is_float_array(values) else finite_floats(values, f"{name}[{key!r}]")
             else:
                 fixed[key] = exact_at(np.asarray(values, dtype=object).item(), f"{name}[{key!r}]")
-        return Grid(shape, fixed, varying)
-
-    def columns(self) -> tuple[Array, ...]:
-        """numba compiles afresh for each length and kind of tuple, so this one is padded and read-only."""
-        rows = [*self.varying.values(), *[np.empty(0)] * (16 - len(self.varying) % 16)]
-        return tuple(map(_read_only, rows))
+        table = np.empty((len(varying), *shape))
+        for row, values in enumerate(varying.values()):
+            table[row] = values
+        if not (is_positive := lie_within(table.ravel(), LEAST_FLOAT, GREATEST_FLOAT)):
+            for key, values in varying.items():
+                finite_floats(values, f"{name}[{key!r}]")
+        return Grid(shape, fixed, tuple(varying), table.reshape(len(table), math.prod(shape)), is_positive)
 
     def place(self, index: int) -> tuple[Any, ...]:
         return np.unravel_index(index, self.shape)
 
     def point(self, index: int) -> dict[str, Rational]:
-        return self.fixed | {name: Rational(row.item(index)) for name, row in self.varying.items()}
+        return self.fixed | dict(zip(self.varying, map(Rational, self.table[:, index].tolist()), strict=True))
 
     def leading(self, rows: Array) -> Array:
         """A view in which the last axis, over the points, has become the grid's axes in front."""
-        return np.moveaxis(rows, -1, 0).reshape(self.shape + rows.shape[:-1])
+        return rows.transpose(-1, *range(rows.ndim - 1)).reshape(self.shape + rows.shape[:-1])
 
 
 @inlined
-def _divide_sum(monomials: Array, terms: Array, factors: Array, inverse: Array, work: Array, out: Array) -> int:
-    """out = inverse times a sum of terms, with NaN where too much cancels. It counts the NaNs."""
-    last, doubts = len(terms) - 1, 0
+def _divide_sum(work: Array, terms: Array, factors: Array, span: Any, width: int, out: Array, at: int) -> int:
+    """Write a sum of terms times an inverse to out[at:], with NaN where too much cancels, and count the NaNs.
+
+    `span` is the first term, the last, and the row of the inverse. The last two rows of `work` hold running sums.
+    """
+    (first, last, inverse), total, size, doubts = span, len(work) - 2, len(work) - 1, 0
     factor, row = factors[last], terms[last]
-    if not last:
-        for t in range(len(out)):
-            value = factor * monomials[row, t] * inverse[t]
-            out[t] = value
+    if first == last:
+        for t in range(width):
+            value = out[uint64(at + t)] = factor * work[row, t] * work[inverse, t]
             doubts += value != value
         return doubts
-    first_factor, first_row = factors[0], terms[0]
-    for t in range(len(out)):
-        term = first_factor * monomials[first_row, t]
-        work[0, t], work[1, t] = term, abs(term)
-    for slot in range(1, last):
+    first_factor, first_row = factors[first], terms[first]
+    for t in range(width):
+        term = first_factor * work[first_row, t]
+        work[total, t], work[size, t] = term, abs(term)
+    for slot in range(first + 1, last):
         next_factor, next_row = factors[slot], terms[slot]
-        for t in range(len(out)):
-            term = next_factor * monomials[next_row, t]
-            work[0, t] += term
-            work[1, t] += abs(term)
-    for t in range(len(out)):
-        term = factor * monomials[row, t]
-        total = work[0, t] + term
-        value = total * inverse[t] if abs(total) >= _LEAST_SHARE * (work[1, t] + abs(term)) else np.nan
-        out[t] = value
+        for t in range(width):
+            term = next_factor * work[next_row, t]
+            work[total, t] += term
+            work[size, t] += abs(term)
+    for t in range(width):
+        term = factor * work[row, t]
+        whole = work[total, t] + term
+        value = whole * work[inverse, t] if abs(whole) >= _LEAST_SHARE * (work[size, t] + abs(term)) else np.nan
+        out[uint64(at + t)] = value
         doubts += value != value
     return doubts
 
 
 @inlined
-def _invert(values: Array, inverses: Array) -> None:
-    for t in range(len(values)):
-        inverses[t] = 1 / values[t] if values[t] != 0 else np.nan
+def _inverse(value: float) -> float:
+    return 1 / value if value != 0 else np.nan
 
 
-# It allocates nothing, so it can do without the reference counts that would slow each slice.
-@cached_njit(nogil=True, error_model="numpy", _nrt=False)
+@compiled
 def _evaluate(
-    columns: Any,
-    limit: float,
-    inverted: Array,
-    products: Array,
-    terms: Array,
-    factors: Array,
-    bottoms: Array,
-    tops: Array,
-    monomials: Array,
-    inverses: Array,
-    work: Array,
-    out: Array,
+    table: Array, limit: float, inverted: Array, products: Array, terms: Array, factors: Array, sums: Array, out: Array
 ) -> int:
-    """Fill a row of `out` for each numerator, with NaN where in doubt, and count those places."""
-    count, points, doubts = len(inverted), out.shape[1], 0
+    """Fill a row of `out` for each of the last `sums`, with NaN where in doubt, and count those places.
+
+    The sums before those are denominators. The rows of `work` are 1, each parameter and its inverse, the products, and
+    the inverse of each denominator. A slice would cost a reference count, so there are none.
+    """
+    count, points, bottoms, doubts = len(table), out.shape[1], len(sums) - len(out), 0
+    monomials, block = 1 + 2 * count + len(products), min(_BLOCK, points)
+    work, flat = np.empty((monomials + bottoms + 2, block)), out.ravel()
+    denominator = np.empty(block)
+    for t in range(block):
+        work[0, t] = 1.0
     for first in range(0, points, _BLOCK):
         width = min(_BLOCK, points - first)
         for k in range(count):
-            given, plain = columns[k][first:], monomials[1 + 2 * k, :width]
             for t in range(width):
-                size = abs(given[t])
-                plain[t] = given[t] if (size == 0) | ((size < limit) & (size > 1 / limit)) else np.nan
-            if inverted[k]:
-                _invert(plain, monomials[2 + 2 * k])
+                value = table[k, uint64(first + t)]
+                is_tame = (value == 0) | ((abs(value) < limit) & (abs(value) > 1 / limit))
+                work[1 + 2 * k, t] = value if is_tame else np.nan
+            for t in range(width if inverted[k] else 0):
+                work[2 + 2 * k, t] = _inverse(work[1 + 2 * k, t])
         for k in range(len(products)):
-            product, left, right = monomials[1 + 2 * count + k], monomials[products[k, 0]], monomials[products[k, 1]]
+            product, left, right = 1 + 2 * count + k, products[k, 0], products[k, 1]
             for t in range(width):
-                product[t] = left[t] * right[t]
-        for k in range(len(bottoms)):
-            span, total = slice(bottoms[k, 0], bottoms[k, 1]), work[2, :width]
-            _divide_sum(monomials, terms[span], factors[span], inverses[0], work, total)
-            _invert(total, inverses[1 + k])
-        for k in range(len(tops)):
-            span, row = slice(tops[k, 0], tops[k, 1]), out[k, first : first + width]
-            doubts += _divide_sum(monomials, terms[span], factors[span], inverses[tops[k, 2]], work, row)
+                work[product, t] = work[left, t] * work[right, t]
+        for k in range(len(sums)):
+            span = sums[k, 0], sums[k, 1], monomials + sums[k, 2] - 1 if sums[k, 2] else 0
+            if k >= bottoms:
+                doubts += _divide_sum(work, terms, factors, span, width, flat, (k - bottoms) * points + first)
+                continue
+            _divide_sum(work, terms, factors, span, width, denominator, 0)
+            for t in range(width):
+                work[monomials + k, t] = _inverse(denominator[t])
     return doubts
 
 
@@ -151,25 +149,23 @@ class _Program:
         self.terms: list[tuple[int, float]] = []
         # The first denominator is 1, and needs no work.
         denominators = list(dict.fromkeys([Formula.constant(ONE).bottom, *(formula.bottom for formula in formulas)]))
-        bottoms = [self.span(bottom) for bottom in denominators[1:]]
+        bottoms = [(*self.span(bottom), 0) for bottom in denominators[1:]]
         tops = [(*self.span(formula.top), denominators.index(formula.bottom)) for formula in formulas]
         used = {row for row, _ in self.terms}.union(*self.products)
-        self.scratch_rows = (len(self.rows), len(denominators), 3)
         self.tables = (
             2.0 ** (_MONOMIAL_BITS / self.degree),
             np.array([self.rows[((name, -1),)] in used for name in names], dtype=bool),
             np.array(self.products, dtype=np.uint64).reshape(-1, 2),
             np.array([row for row, _ in self.terms], dtype=np.uint64),
             np.array([factor for _, factor in self.terms]),
-            np.array(bottoms, dtype=np.int64).reshape(-1, 2),
-            np.array(tops, dtype=np.int64),
+            np.array(bottoms + tops, dtype=np.int64),
         )
 
     def span(self, polynomial: Polynomial) -> tuple[int, int]:
-        """Append the terms of a sum, and say where they lie."""
+        """Append the terms of a sum, and give the places of its first and its last."""
         start = len(self.terms)
         self.terms.extend((self.fold(polynomial) or {0: 0.0}).items())
-        return start, len(self.terms)
+        return start, len(self.terms) - 1
 
     def row(self, monomial: Monomial) -> int:
         if monomial not in self.rows:
@@ -193,31 +189,34 @@ class _Program:
         return {row: float(c) if not c or 1 / limit < abs(c) < limit else math.nan for row, c in totals.items()}
 
 
+@dataclass(frozen=True, eq=False)
+class Formulas:
+    """Formulas with the name of each. Keep the object, and its program is kept too."""
+
+    named: Sequence[tuple[str, Formula]]
+
+    def over(self, grid: Grid) -> Array:
+        """A row for each formula and a column for each point, all to a relative error of about 1e-11."""
+        program = _program(self, tuple(grid.fixed.items()), grid.varying)
+        out = np.empty((len(self.named), grid.table.shape[1]))
+        if _evaluate(grid.table, *program.tables, out):
+            doubtful = (divmod(place, out.shape[1]) for place in np.flatnonzero(np.isnan(out)).tolist())
+            for row, index in sorted(doubtful, key=lambda place: place[1]):
+                out[row, index] = _exact_value(*self.named[row], grid, index)
+        return out
+
+
 @functools.lru_cache(maxsize=32)
-def _program(formulas: tuple[Formula, ...], fixed: tuple[Any, ...], names: tuple[str, ...]) -> _Program:
-    for formula in formulas:
+def _program(formulas: Formulas, fixed: tuple[Any, ...], names: tuple[str, ...]) -> _Program:
+    for _, formula in formulas.named:
         formula.require_values(dict(fixed) | dict.fromkeys(names))
-    return _Program(formulas, dict(fixed), names)
+    return _Program([formula for _, formula in formulas.named], dict(fixed), names)
 
 
-def _scratch(rows: int) -> Array:
-    """Rows of ones that start on cache lines."""
-    flat = np.ones(rows * _BLOCK + 8)
-    return flat[-flat.ctypes.data // 8 % 8 :][: rows * _BLOCK].reshape(rows, _BLOCK)
-
-
-def evaluate(formulas: Sequence[tuple[str, Formula]], grid: Grid) -> Array:
-    """A row for each named formula and a column for each point, all to a relative error of about 1e-11."""
-    program = _program(tuple(formula for _, formula in formulas), tuple(grid.fixed.items()), tuple(grid.varying))
-    out = np.empty((len(formulas), math.prod(grid.shape)))
-    if _evaluate(grid.columns(), *program.tables, *map(_scratch, program.scratch_rows), out):
-        doubtful = np.isnan(out)
-        for index in np.flatnonzero(doubtful.any(axis=0)).tolist():
-            point, place = grid.point(index), grid.place(index)
-            for row in np.flatnonzero(doubtful[:, index]).tolist():
-                name, formula = formulas[row]
-                try:
-                    out[row, index] = rounded(formula.at(point), name + at_grid_point(place))
-                except ZeroDivisionError:
-                    raise divides_by_zero(name, place) from None
-    return out
+def _exact_value(name: str, formula: Formula, grid: Grid, index: int) -> float:
+    try:
+        return rounded(formula.at(grid.point(index)), name)
+    except ZeroDivisionError:
+        raise divides_by_zero(name, grid.place(index)) from None
+    except AccuracyError:
+        raise out_of_range(name + at_grid_point(grid.place(index))) from None

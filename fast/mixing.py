@@ -14,6 +14,7 @@ from yaglom.fast.resolvents import Resolvent, Shifted
 from yaglom.fast.squaring import Power, power_of_two_below
 from yaglom.fast.wide import Scalar, Wide, scalar, scalars
 from yaglom.models import mixing as names
+from yaglom.models.arguments import require_time
 from yaglom.models.chain import Chain
 from yaglom.models.constants import MixingSteps
 from yaglom.models.continuous.meshes import as_matrix
@@ -52,9 +53,10 @@ def true_mixing_steps(Q: Any, epsilon: Any) -> int:
 
 def _read_kernel(given: Any) -> Chain:
     Q = as_matrix(given)
-    if isinstance(Q, Chain) and not Q.is_discrete:
-        raise InputError("Q must be a chain in discrete time, and this one is in continuous time")
-    return Q if isinstance(Q, Chain) else keeping_every_state(Chain.from_probabilities(Q))
+    if not isinstance(Q, Chain):
+        return keeping_every_state(Chain.from_probabilities(Q))
+    require_time(Q, "Q", "discrete")
+    return Q
 
 
 def _mixing_steps(name: str, Q: Any, epsilon: Any, m: int | None, max_m: int) -> MixingSteps | None:

@@ -102,6 +102,9 @@ def pareto_optimal(objectives: Any, directions: Any, feasible: Any = None) -> Ar
         raise InputError(f"objectives must have shape (n, k), not {np.shape(objectives)}")
     signs = np.array(read_directions(directions, table.shape[1]), dtype=np.float64)
     allowed = read_mask(feasible, "feasible", len(table))
+    if len(table) <= _SIEVES:
+        _sift(table, signs, allowed, allowed.nonzero()[0].copy())
+        return allowed
     if len(table) > 2 * _SAMPLE:
         sample = np.arange(0, len(table), len(table) // _SAMPLE)
         sample = sample[allowed[sample]]

@@ -2,13 +2,16 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from yaglom.fast.formula_grids import Grid, evaluate
+from yaglom.fast.arithmetic import compiled, fused, inlined, normalised, power_of_two
+from yaglom.fast.batches import lie_within
+from yaglom.fast.finite_floats import LEAST_FLOAT
+from yaglom.fast.formula_grids import Formulas, Grid
 from yaglom.models.errors import InputError
 from yaglom.models.formulas import Formula
 from yaglom.models.rationals import Rational
@@ -29,9 +32,16 @@ from yaglom.models.sensitivities import (
 
 # Nearer to -1 than this, an excess has lost too many digits of the ratio.
 _FALLEN = -0.999
+_VAST = 2.0**1000
+_ATANH_SERIES = tuple(2 / k for k in range(21, 0, -2))
+_ROOT_2, _LOG_2 = math.sqrt(2), math.log(2)
+
+type Named = tuple[tuple[str, Formula], ...]
+# Algebra on formulas costs far more than a small grid does.
+_remembered = functools.lru_cache(maxsize=32)
+_formulas = _remembered(Formulas)
 
 
-@functools.lru_cache(maxsize=4096)
 def _elasticity(formula: Formula, name: str) -> Formula:
     """d log f/d log p. Terms that cancel do so here, exactly, and not later in floats."""
     top, bottom, p = Formula(formula.top), Formula(formula.bottom), Formula.variable(name)
@@ -40,30 +50,38 @@ def _elasticity(formula: Formula, name: str) -> Formula:
     return p * (top.partial(name) * bottom - top * bottom.partial(name)) / (top * bottom)
 
 
+@_remembered
+def _with_slopes(rates: Named, names: tuple[str, ...]) -> Formulas:
+    slopes = [(f"the sensitivity of {row} to {p}", _elasticity(rate, p)) for row, rate in rates for p in names]
+    return Formulas([*rates, *slopes])
+
+
 def _require_positive(names: Sequence[str], values: Array, grid: Grid) -> None:
-    if values.min() <= 0:
-        index, row = np.argwhere(values.T <= 0)[0]
-        raise not_positive(names[row], grid.place(index))
+    if not lie_within(values.ravel(), LEAST_FLOAT, math.inf):
+        for index, row in np.argwhere(values.T <= 0):
+            raise not_positive(names[row], grid.place(index))
 
 
 def _positive_values(formulas: Mapping[str, Formula], grid: Grid) -> Array:
-    values = evaluate(list(formulas.items()), grid)
+    values = _formulas(tuple(formulas.items())).over(grid)
     _require_positive(list(formulas), values, grid)
     return values
 
 
 def _sensitivities(rates: Mapping[str, Formula], grid: Grid, names: tuple[str, ...]) -> Sensitivities:
     for name in names:
-        _require_positive([name], np.atleast_2d(grid.varying[name] if name in grid.varying else grid.fixed[name]), grid)
-    slopes = [(f"the sensitivity of {row} to {p}", _elasticity(rate, p)) for row, rate in rates.items() for p in names]
+        if name in grid.fixed and grid.fixed[name] <= 0:
+            raise not_positive(name, grid.place(0))
+        if name not in grid.fixed and not grid.is_table_positive:
+            _require_positive([name], grid.table[None, grid.varying.index(name)], grid)
     try:
-        values, matrix = np.split(evaluate([*rates.items(), *slopes], grid), [len(rates)])
+        found = _with_slopes(tuple(rates.items()), names).over(grid)
     except InputError:
         # A rate of zero shows first as a slope that divides by it. Name the cause.
         _positive_values(rates, grid)
         raise
+    values, matrix = found[: len(rates)], found[len(rates) :].reshape(len(rates), len(names), -1)
     _require_positive(list(rates), values, grid)
-    matrix = matrix.reshape(len(rates), len(names), -1)
     return Sensitivities(tuple(rates), names, grid.leading(values), grid.leading(matrix))
 
 
@@ -80,8 +98,12 @@ def equilibrium_sensitivity(
     (sources, gaps), names = read_sources_and_gaps(b, r, alpha), read_coordinates(coordinates, P)
     grid = Grid.read(P, len(sources) * len(names))
     _positive_values(sources | gaps, grid)
-    bounds = {name: source / gap for (name, source), gap in zip(sources.items(), gaps.values(), strict=True)}
-    return _sensitivities(bounds, grid, names)
+    return _sensitivities(_quotients(tuple(sources.items()), tuple(gaps.values())), grid, names)
+
+
+@_remembered
+def _quotients(sources: Named, gaps: tuple[Formula, ...]) -> dict[str, Formula]:
+    return {name: source / gap for (name, source), gap in zip(sources, gaps, strict=True)}
 
 
 def comparison_sensitivity(
@@ -89,37 +111,65 @@ def comparison_sensitivity(
 ) -> Sensitivities:
     """The sensitivities of the component rates of M = A_K A_C. The weights may depend on the parameters."""
     (cloning, motion, weights), names = read_comparison(A_C, A_K, w), read_coordinates(coordinates, P)
-    grid, row = Grid.read(P, len(weights) * len(names)), np.array(list(weights.values()))
+    grid = Grid.read(P, len(weights) * len(names))
     _positive_values(weights, grid)
-    return _sensitivities(read_declared((row - row @ motion @ cloning) / row, "kappa"), grid, names)
+    return _sensitivities(_component_rates((*cloning.flat,), (*motion.flat,), (*weights.values(),)), grid, names)
 
 
-@functools.lru_cache(maxsize=4096)
-def _excess(rate: Formula, base: Rational) -> Formula:
-    return rate / base - 1
+@_remembered
+def _component_rates(A_C: tuple[Formula, ...], A_K: tuple[Formula, ...], w: tuple[Formula, ...]) -> dict[str, Formula]:
+    row, cloning, motion = (np.array(entries).reshape(-1, len(w)) for entries in (w, A_C, A_K))
+    return read_declared(((row - row @ motion @ cloning) / row)[0], "kappa")
 
 
-def _logarithms(excess: Array, values: Callable[[], Array], bases: Sequence[Rational]) -> Array:
-    """log(value/base), from the excess over the base unless the value has fallen far below it."""
-    if excess.min() > _FALLEN:
-        return np.log1p(excess, out=excess)
-    log_bases = np.array([[math.log(int(base.numerator)) - math.log(int(base.denominator))] for base in bases])
-    return np.log1p(excess, out=np.log(values()) - log_bases, where=excess > _FALLEN)
+@_remembered
+def _excesses(rates: Named, start: tuple[tuple[str, Rational], ...]) -> tuple[Formulas, Array, int]:
+    """Each rate over its own value at the start, then the others over the slowest's, less 1.
+
+    Also the logarithms of those values, and the place of the slowest.
+    """
+    before = list(positive_values(dict(rates), dict(start)))
+    slowest = before.index(min(before))
+    pairs = [*zip(rates, before, strict=True), *((rate, min(before)) for rate in rates if rate is not rates[slowest])]
+    logs = np.array([[math.log(int(base.numerator)) - math.log(int(base.denominator))] for base in before])
+    return Formulas([(f"the change in {name}", rate / base - 1) for (name, rate), base in pairs]), logs, slowest
+
+
+@inlined
+def _log1p(excess: float) -> float:
+    """From `_FALLEN` to `_VAST`. Unlike the library's, it vectorises."""
+    doublings = normalised((1 + excess) * _ROOT_2, 0.0).imag
+    rest = (1 + excess) * power_of_two(-doublings) - 1 if doublings else excess
+    ratio, series = rest / (2 + rest), 0.0
+    for coefficient in _ATANH_SERIES:
+        series = fused(series, ratio * ratio, coefficient)
+    return fused(doublings, _LOG_2, ratio * series)
+
+
+@compiled
+def _take_logarithms(excess: Array) -> None:
+    for place in range(len(excess)):
+        excess[place] = _log1p(excess[place])
 
 
 def rate_changes(kappa: Declared, P: Mapping[str, Any], P_new: Mapping[str, Any]) -> RateChanges:
     """From the point P to a point or a grid `P_new`, which need only list the parameters that move."""
     rates, start = read_declared(kappa, "kappa"), read_point(P)
-    grid = Grid.read(P_new, len(rates), "P_new")
+    grid, count = Grid.read(P_new, len(rates), "P_new"), len(rates)
     require_known(P_new, start, "P_new")
-    grid = replace(grid, fixed={name: value for name, value in start.items() if name not in P_new} | grid.fixed)
-    before = list(positive_values(rates, start))
-    bases = [*before, *[min(before)] * len(rates)]
-    pairs = zip([*rates.items()] * 2, bases, strict=True)
-    excess = evaluate([(f"the change in {name}", _excess(rate, base)) for (name, rate), base in pairs], grid)
-    # Only a rate that has fallen far can have stopped being positive.
-    after = functools.cache(lambda: _positive_values(rates, grid))
-    change = _logarithms(excess[: len(rates)], after, before)
-    least = excess[len(rates) :].min(axis=0, keepdims=True)
-    of_minimum = _logarithms(least, lambda: after().min(axis=0), [min(before)])[0]
-    return RateChanges(tuple(rates), grid.leading(change), grid.leading(of_minimum)[()])
+    if len(P_new) < len(start):
+        grid = replace(grid, fixed={name: value for name, value in start.items() if name not in P_new} | grid.fixed)
+    formulas, before, slowest = _excesses(tuple(rates.items()), tuple(start.items()))
+    excess = formulas.over(grid)
+    # A row for each rate and one for the least, which with one rate is that rate's own.
+    changes = excess[: count + 1]
+    for row in (slowest, *range(count + 1, len(excess))):
+        np.minimum(changes[-1], excess[row], out=changes[-1])
+    if lie_within(changes.ravel(), _FALLEN, _VAST):
+        _take_logarithms(changes.ravel())
+    else:
+        # Only a rate that has fallen far can have stopped being positive.
+        after = np.log(_positive_values(rates, grid))
+        from_values = np.vstack([after - before, after.min(axis=0) - before[slowest]])[: len(changes)]
+        changes = np.log1p(changes, out=from_values, where=changes > _FALLEN)
+    return RateChanges(tuple(rates), grid.leading(changes[:count]), grid.leading(changes[-1])[()])

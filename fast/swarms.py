@@ -7,36 +7,28 @@ from numba import types, uint64
 from numba.extending import intrinsic
 
 from yaglom.fast.arithmetic import compiled, inlined
-from yaglom.fast.batches import (
+from yaglom.fast.batches import Batch, lie_within, nonnegative_floats, positive_floats, row_of
+from yaglom.fast.finite_floats import (
+    GREATEST_FLOAT,
     LEAST_FLOAT,
-    Batch,
-    nonnegative_floats,
-    positive_floats,
+    exactly,
+    finite_floats,
+    read_points,
     refuse_where,
-    row_of,
+    rounded,
     unchecked_floats,
 )
-from yaglom.fast.finite_floats import exactly, finite_floats, rounded
+from yaglom.models.arguments import read_flags
 from yaglom.models.constants import SwarmMoments
 from yaglom.models.entries import Floats, Mask
 
 # A mean whose square is below this share of the variance has lost four digits to cancellation.
 _CANCELLED = 2.0**-26
+# A sum of squares is taken again, about the mean, if less than this share of it is variance.
+_LEAST_VARIANCE = 2.0**-6
 _RUN = 1024
-
-
-def read_points(given: Any, name: str) -> Floats:
-    """A flat list is one swarm in one dimension."""
-    points = unchecked_floats(given, name)
-    return points[:, None] if points.ndim == 1 else points
-
-
-def _read_alive(alive: Any) -> Mask:
-    if isinstance(alive, np.ndarray) and alive.dtype == bool:
-        return alive
-    entries = np.array(alive, dtype=object)
-    refuse_where(np.asarray((entries != 0) & (entries != 1)), entries, "alive", "is neither true nor false")
-    return entries.astype(bool)
+_SWARMS = (("x", "Nd"), ("v", "Nd"), ("alive", "N"), ("phi", "N"))
+_DISPLACEMENT = (("V_x", ""), ("theta", ""), ("h", ""), ("v_max", ""))
 
 
 @intrinsic
@@ -54,14 +46,19 @@ def _spread(z: Floats, alive: Floats, first: int, count: float, axes: Any) -> tu
     """
     d, squares, norm = len(axes), 0.0, 0.0
     for axis in range(d):
-        origin, offset = z[first * d + axis], 0.0
+        origin, offset, own = z[first * d + axis], 0.0, 0.0
         for i in range(len(alive)):
-            offset = _add(offset, alive[i] * z[uint64(i * d + axis)] - alive[i] * origin)
+            gap = alive[i] * z[uint64(i * d + axis)] - alive[i] * origin
+            offset, own = _add(offset, gap), _add(own, gap * gap)
         offset /= count
-        for i in range(len(alive)):
-            gap = (alive[i] * z[uint64(i * d + axis)] - alive[i] * origin) - alive[i] * offset
-            squares = _add(squares, gap * gap)
-        norm += (origin + offset) ** 2
+        if count * offset * offset < (1 - _LEAST_VARIANCE) * own < np.inf:
+            own -= count * offset * offset
+        else:
+            own = 0.0
+            for i in range(len(alive)):
+                gap = (alive[i] * z[uint64(i * d + axis)] - alive[i] * origin) - alive[i] * offset
+                own = _add(own, gap * gap)
+        squares, norm = squares + own, norm + (origin + offset) ** 2
     return squares, norm
 
 
@@ -122,6 +119,15 @@ def _are_constant(batch: Batch, name: str, points: Any) -> Mask:
     return (alive.sum(axis=1) < 2) | ~(differs & alive).any(axis=1)
 
 
+def _settle_extremes(batch: Batch, V_x: Floats, V_v: Floats, E_v: Floats, W_b: Floats) -> None:
+    batch.require_range(V_x, "V_x", lambda points: _are_constant(batch, "x", points))
+    batch.require_range(V_v, "V_v", lambda points: _are_constant(batch, "v", points))
+    batch.require_range(W_b, "W_b", lambda points: _are_constant(batch, "phi", points))
+    for point in np.flatnonzero(~((E_v >= 0) & (E_v < np.inf))):
+        living = exactly(batch.pick("v", point)[batch.pick("alive", point)])
+        E_v[point] = rounded(((living.sum(axis=0) / len(living)) ** 2).sum(), f"E_v{batch.place(point)}")
+
+
 def swarm_moments(x: Any, v: Any, alive: Any = None, phi: Any = None) -> SwarmMoments:
     """The moments of swarms of shape (..., N, d), with `alive` and `phi` of shape (..., N). Leading axes broadcast.
 
@@ -129,46 +135,42 @@ def swarm_moments(x: Any, v: Any, alive: Any = None, phi: Any = None) -> SwarmMo
     """
     positions, velocities = read_points(x, "x"), read_points(v, "v")
     N = positions.shape[-2] if positions.ndim else 1
-    flags = np.ones(N, dtype=bool) if alive is None else _read_alive(alive)
+    flags = np.ones(N, dtype=bool) if alive is None else read_flags(alive, "alive")
     barriers = np.zeros(N) if phi is None else unchecked_floats(phi, "phi")
-    batch = Batch(x=(positions, "Nd"), v=(velocities, "Nd"), alive=(flags, "N"), phi=(barriers, "N"))
-    moments, is_allowed = _moments(*map(batch.rows, ("x", "v", "alive", "phi")), batch.size, batch.axis("d", N))
+    batch = Batch(_SWARMS, positions, velocities, flags, barriers)
+    moments, is_allowed = _moments(*batch.rows, batch.size, batch.axis("d", N))
     if not is_allowed:
         for name, values in (("x", x), ("v", v), ("phi", barriers)):
             finite_floats(values, name)
         is_negative = (barriers < 0) & flags
         refuse_where(is_negative, np.broadcast_to(barriers, is_negative.shape), "phi", "is negative")
-    V_x, V_v, E_v, W_b = moments
-    batch.require_range(V_x, "V_x", lambda points: _are_constant(batch, "x", points))
-    batch.require_range(V_v, "V_v", lambda points: _are_constant(batch, "v", points))
-    if phi is not None:
-        batch.require_range(W_b, "W_b", lambda points: _are_constant(batch, "phi", points))
-    for point in np.flatnonzero(~((E_v >= 0) & (E_v < np.inf))):
-        living = exactly(batch.pick("v", point)[batch.pick("alive", point)])
-        E_v[point] = rounded(((living.sum(axis=0) / len(living)) ** 2).sum(), f"E_v{batch.place(point)}")
-    return SwarmMoments(*map(batch.shaped, moments))
+    if not lie_within(moments[: 3 if phi is None else 4].ravel(), LEAST_FLOAT, GREATEST_FLOAT):
+        _settle_extremes(batch, *moments)
+    return SwarmMoments(*moments.reshape(4, *batch.shape) if batch.shape else moments.ravel().tolist())
 
 
 @inlined
-def _run_of(values: Floats, start: int) -> Floats:
-    """An array no longer than a run either is the only run or repeats one number."""
-    return values[start if len(values) > _RUN else 0 :]
+def _run_of(values: Floats, start: int, repeated: Floats) -> Floats:
+    return values[start:] if len(values) > 1 else repeated
 
 
 @compiled
-def _displacement_bounds(V_x: Floats, theta: Floats, h: Floats, v_max: Floats, bounds: Floats) -> bool:
-    """Fill `bounds`, and say whether all is in order."""
-    faults = 0
-    for start in range(0, len(bounds), _RUN):
-        variance, share, run = _run_of(V_x, start), _run_of(theta, start), bounds[start : start + _RUN]
-        time, speed = _run_of(h, start), _run_of(v_max, start)
+def _displacement_bounds(V_x: Floats, theta: Floats, h: Floats, v_max: Floats, size: int) -> tuple[Floats, bool]:
+    """Also whether all is in order. One number that all points share is repeated, so that the loop vectorises."""
+    bounds, repeated, faults = np.empty(size), np.empty((4, min(size, _RUN))), 0
+    for i in range(repeated.shape[1]):
+        repeated[0, i], repeated[1, i], repeated[2, i], repeated[3, i] = V_x[0, 0], theta[0, 0], h[0, 0], v_max[0, 0]
+    for start in range(0, size, _RUN):
+        variance, share = _run_of(V_x.ravel(), start, repeated[0]), _run_of(theta.ravel(), start, repeated[1])
+        time, speed = _run_of(h.ravel(), start, repeated[2]), _run_of(v_max.ravel(), start, repeated[3])
+        run = bounds[start : start + _RUN]
         for i in range(len(run)):
             reach = time[i] * speed[i]
             bound = (1 + share[i]) * variance[i] + reach * (reach + reach / share[i])
             is_allowed = (variance[i] >= 0) & (share[i] > 0) & (time[i] >= 0) & (speed[i] >= 0)
             faults += not (is_allowed & (bound >= LEAST_FLOAT) & (bound < np.inf))
             run[i] = bound
-    return faults == 0
+    return bounds, faults == 0
 
 
 def capped_displacement_bound(V_x: Any, theta: Any, h: Any, v_max: Any) -> Any:
@@ -177,15 +179,14 @@ def capped_displacement_bound(V_x: Any, theta: Any, h: Any, v_max: Any) -> Any:
     The arguments broadcast.
     """
     given = {"V_x": V_x, "theta": theta, "h": h, "v_max": v_max}
-    batch = Batch(**{name: (unchecked_floats(value, name), "") for name, value in given.items()})
-    bounds = np.empty(batch.size)
+    batch = Batch(_DISPLACEMENT, *map(unchecked_floats, given.values(), given, strict=True))
+    bounds, is_plain = _displacement_bounds(*batch.rows, batch.size)
 
     def are_zero(points: Any) -> Mask:
         variance, time, speed = (batch.pick(name, points) for name in ("V_x", "h", "v_max"))
         return (variance == 0) & ((time == 0) | (speed == 0))
 
-    columns = (batch.rows(name).ravel() for name in given)
-    if not _displacement_bounds(*(np.repeat(z, _RUN) if len(z) == 1 else z for z in columns), bounds):
+    if not is_plain:
         for name, value in given.items():
             (positive_floats if name == "theta" else nonnegative_floats)(value, name)
         batch.require_range(bounds, "the bound", are_zero)

@@ -6,11 +6,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from yaglom.fast.arithmetic import compiled
-from yaglom.fast.batches import LEAST_FLOAT
-from yaglom.fast.finite_floats import finite_floats, out_of_range
-from yaglom.fast.swarms import read_points
+from yaglom.fast.finite_floats import LEAST_FLOAT, out_of_range, read_two_swarms
 from yaglom.models.entries import Floats, Indices
-from yaglom.models.errors import InputError
 from yaglom.models.limits import MAX_DENSE_STATES, refuse_above
 
 _FEWEST_FOR_AUCTION = 64
@@ -92,11 +89,7 @@ def _partners(x: Floats, y: Floats) -> Indices:
 
 def squared_wasserstein(x: Any, y: Any) -> float:
     """W_2^2 between the empirical measures of two swarms of shape (N, d)."""
-    first, second = (
-        np.ascontiguousarray(read_points(finite_floats(z, name), name)) for z, name in ((x, "x"), (y, "y"))
-    )
-    if first.ndim != 2 or first.shape != second.shape:
-        raise InputError(f"x and y must both have shape (N, d), not {np.shape(x)} and {np.shape(y)}")
+    first, second = map(np.ascontiguousarray, read_two_swarms(x=x, y=y))
     with np.errstate(all="ignore"):
         if first.shape[1] == 1:
             distance = _mean_cost(np.sort(first, axis=0), np.sort(second, axis=0))

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from yaglom.fast.arithmetic import compiled, inlined, minus, over, plus, times
-from yaglom.fast.batches import LEAST_FLOAT, Batch, is_tame, nonnegative_floats
-from yaglom.fast.finite_floats import exactly, out_of_range, rounded
+from yaglom.fast.batches import Batch, is_tame, nonnegative_floats
+from yaglom.fast.finite_floats import LEAST_FLOAT, exactly, out_of_range, rounded
 from yaglom.fast.wide import Wide, packed, scalars
 from yaglom.models.constants import DriftWeights
 from yaglom.models.entries import Floats
@@ -98,7 +98,7 @@ def _weights(M: Floats, w: Floats, r: Floats, axis: Any, is_rounded: bool) -> No
 
 
 def _read_matrices(M: Any) -> Batch:
-    return Batch(M=(nonnegative_floats(M, "M"), "qq"))
+    return Batch((("M", "qq"),), nonnegative_floats(M, "M"))
 
 
 def _exact_weights(M: Any, where: str) -> tuple[Any, float]:
@@ -119,10 +119,10 @@ def drift_weights(M: Any) -> DriftWeights | None:
     Points that floats cannot settle are decided in rationals.
     """
     batch = _read_matrices(M)
-    q, rows = batch.lengths["q"], batch.rows("M")
+    q, rows = batch.lengths["q"], batch.rows[0]
     w, r = np.empty((batch.size, q)), np.empty(batch.size)
     _weights(rows, w, r, batch.axis("q"), np.asarray(M).dtype.kind not in "fiu")
-    unsettled = np.flatnonzero(r == _UNSETTLED)
+    unsettled = (r == _UNSETTLED).nonzero()[0]
     # Fractions may sit exactly on the boundary, and their floats on either side of it.
     given = np.asarray(M, dtype=None if isinstance(M, np.ndarray) else object) if len(unsettled) else rows
     for point in unsettled:
@@ -213,9 +213,9 @@ def _radius(M: Floats, q: int) -> Any:
 def spectral_radius(M: Any) -> Any:
     """Of nonnegative matrices of shape (..., q, q)."""
     batch = _read_matrices(M)
-    rows = batch.rows("M")
+    rows = batch.rows[0]
     radii = _radii(rows, batch.axis("q"))
-    for point in np.flatnonzero(radii == _UNSETTLED):
+    for point in (radii == _UNSETTLED).nonzero()[0]:
         radius = _wide_radius(rows[point], batch.lengths["q"])
         if radius and not LEAST_FLOAT <= float(radius) < np.inf:
             raise out_of_range(f"the spectral radius{batch.place(point)}")

@@ -13,8 +13,8 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
+from yaglom.models.arguments import dense_array, kernel_states, read_flags, read_positions, require_time
 from yaglom.models.chain import Chain
 from yaglom.models.continuous.meshes import as_matrix
 from yaglom.models.errors import InputError
@@ -97,9 +97,7 @@ class Shape(Reader):
         return self.convert(self.entries(value, name, reading), name, reading)
 
     def entries(self, value: Any, name: str, reading: Reading) -> Array:
-        if sparse.issparse(value):
-            refuse_above(MAX_ARGUMENT_ENTRIES, value.shape[0] * value.shape[-1], f"entries in {name}")
-            value = value.toarray()
+        value = dense_array(value, name, MAX_ARGUMENT_ENTRIES)
         refuse_above(MAX_ARGUMENT_ENTRIES, value.size if isinstance(value, np.ndarray) else 0, f"entries in {name}")
         try:
             given = np.asarray(value, dtype=object)
@@ -153,13 +151,7 @@ class Probabilities(Shape):
         return array
 
 
-class Transitions(Probabilities):
-    """A kernel, as a matrix or a discrete `Chain`. A chain's absorbing states are the cemetery unless they are kept."""
-
-    def __init__(self, rows: str = "n", columns: str = "n", keep_absorbing: bool = False) -> None:
-        super().__init__(rows, columns)
-        self.keep_absorbing = keep_absorbing
-
+class _ChainOrMatrix(Shape):
     def entries(self, value: Any, name: str, reading: Reading) -> Array:
         if (matrix := as_matrix(value)) is not value:
             reading.notes.append(
@@ -169,11 +161,19 @@ class Transitions(Probabilities):
         refuse_above(MAX_KERNEL_STATES, max(given.shape), f"states in {name}")
         return given
 
+    @abstractmethod
+    def _matrix(self, chain: Chain, name: str) -> Array: ...
+
+
+class Transitions(_ChainOrMatrix, Probabilities):
+    """A kernel, as a matrix or a discrete `Chain`. A chain's absorbing states are the cemetery unless they are kept."""
+
+    def __init__(self, rows: str = "n", columns: str = "n", keep_absorbing: bool = False) -> None:
+        super().__init__(rows, columns)
+        self.keep_absorbing = keep_absorbing
+
     def _matrix(self, chain: Chain, name: str) -> Array:
-        if not chain.is_discrete:
-            raise InputError(f"{name} must be a chain in discrete time, and this one is in continuous time")
-        kept = range(len(chain)) if self.keep_absorbing else chain.live
-        refuse_above(MAX_KERNEL_STATES, len(kept), f"states in {name}")
+        kept = kernel_states(chain, name, self.keep_absorbing, MAX_KERNEL_STATES)
         rows = {int(state): chain.row(int(state)) for state in kept}
         moves = {
             state: {**row.jumps, state: ONE if chain.absorbing[state] else row.stay} for state, row in rows.items()
@@ -181,21 +181,11 @@ class Transitions(Probabilities):
         return np.array([[row.get(target, ZERO) for target in moves] for row in moves.values()], dtype=object)
 
 
-class Rates(Shape):
+class Rates(_ChainOrMatrix):
     """A generator, as a matrix or a continuous `Chain` with all its states. Killing shows as a negative row sum."""
 
-    def entries(self, value: Any, name: str, reading: Reading) -> Array:
-        if (matrix := as_matrix(value)) is not value:
-            reading.notes.append(
-                f"{name}: this is about a discretisation on {len(matrix.live)} points, not the continuum."
-            )
-        given = super().entries(self._matrix(matrix, name) if isinstance(matrix, Chain) else matrix, name, reading)
-        refuse_above(MAX_KERNEL_STATES, len(given), f"states in {name}")
-        return given
-
     def _matrix(self, chain: Chain, name: str) -> Array:
-        if chain.is_discrete:
-            raise InputError(f"{name} must be a chain in continuous time, and this one is in discrete time")
+        require_time(chain, name, "continuous")
         refuse_above(MAX_KERNEL_STATES, len(chain), f"states in {name}")
         matrix = np.full((len(chain), len(chain)), ZERO, dtype=object)
         for state in range(len(chain)):
@@ -209,10 +199,7 @@ class Flags(Shape):
     """A boolean array, from true and false or from 1 and 0."""
 
     def convert(self, given: Array, name: str, reading: Reading) -> Array:
-        for place, entry in np.ndenumerate(given):
-            if entry not in (0, 1):
-                raise InputError(f"{name}{list(place)} must be true or false, not {brief(entry)}")
-        return given.astype(bool)
+        return read_flags(given, name)
 
 
 @dataclass(frozen=True)
@@ -223,17 +210,7 @@ class Positions(Reader):
     distinct: bool = True
 
     def read(self, value: Any, name: str, reading: Reading) -> list[int]:
-        if not isinstance(value, list | tuple | range | set | frozenset) and np.ndim(value) != 1:
-            raise InputError(f"{name} must be a list of positions, not {brief(value)}")
-        length = reading.axes[self.axis][0]
-        if len(value) == length and all(isinstance(entry, bool | np.bool_) for entry in value):
-            return np.flatnonzero(value).tolist()
-        positions = [Whole(0, np.inf).read(entry, f"{name}[{index}]", reading) for index, entry in enumerate(value)]
-        if max(positions, default=0) >= length:
-            raise InputError(f"{name} holds a position outside 0 to {length - 1}")
-        if self.distinct and len(set(positions)) < len(positions):
-            raise InputError(f"{name} holds a position twice")
-        return positions
+        return read_positions(value, name, reading.axes[self.axis][0], self.distinct).tolist()
 
 
 type Scalar = Annotated[Rational, Number()]

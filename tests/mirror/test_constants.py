@@ -127,6 +127,12 @@ def test_large_swarms_keep_their_digits_far_off_and_when_centred():
     assert agree("swarm_moments", [0] * 5, [1e40, 1e20, 5, -1e40, -1e20]).E_v == 1
 
 
+def test_a_first_walker_far_from_the_rest_costs_no_digits():
+    x = random(20_000)
+    x[0] = 1e6
+    assert swarms.swarm_moments(x, x).V_x == pytest.approx(x.var(), rel=2e-14)
+
+
 def test_a_dead_walker_may_have_a_negative_barrier():
     assert agree("swarm_moments", [0, 2, 9], [1, 3, 9], [1, 1, 0], [1, 2, -5]).W_b == 1
 
@@ -322,7 +328,7 @@ def test_bad_kernels(name, kernel, message):
         ("swarm_moments", (HALVES, np.array([[0, 0], [0, math.inf]])), r"v\[1, 1\]: inf"),
         ("swarm_moments", (HALVES, np.ones((3, 2))), "v must have shape .* N = 2"),
         ("swarm_moments", (1, 1), "x must have shape"),
-        ("swarm_moments", (HALVES, HALVES, [1, 2]), r"alive\[1\]: 2 is neither"),
+        ("swarm_moments", (HALVES, HALVES, [1, 2]), r"alive\[1\] must be true or false, not 2"),
         ("swarm_moments", (HALVES, HALVES, None, [1, -1]), r"phi\[1\]: -1.0 is negative"),
         ("capped_displacement_bound", (1, [1, 0], 1, 1), r"theta\[1\]: 0.0 is not positive"),
         ("capped_displacement_bound", (1, 1, NAN, 1), r"h\[1, 0\]: nan"),
@@ -339,8 +345,10 @@ def test_bad_kernels(name, kernel, message):
         ("weighted_distance", (HALVES, NAN, [0, 1], 1), r"zeta\[1, 0\]: nan"),
         ("weighted_distance", (HALVES, HALVES, [0, 1], -1), "beta: -1.0 is negative"),
         ("least_drift_source", (HALVES, [1, 2, 3], 1), "V must have shape"),
+        ("weighted_rate", (np.ma.masked_less(HEAVY, 0.6), [1, 1]), "M has masked entries"),
+        ("least_drift_source", (HALVES, np.array([0, -math.inf]), -1), r"V\[1\]: -inf"),
         ("best_minorisation", (HALVES, []), "C is empty"),
-        ("best_minorisation", (HALVES, [2]), r"C\[0\]: 2.0 is not a position"),
+        ("best_minorisation", (HALVES, [2]), r"C\[0\] is 2, which .* outside 0 to 1"),
         ("best_minorisation", (HALVES, [1, 1]), "position 1 twice"),
         ("best_minorisation", (NEGATIVE, [0]), "is negative"),
         ("dobrushin_coefficient", (HALVES / 2,), r"P\[0\] sums to less"),

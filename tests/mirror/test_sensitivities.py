@@ -106,6 +106,9 @@ def test_cancellation_and_range_cost_no_accuracy(kappa, p):
 
 def test_tiny_and_huge_changes_keep_their_digits():
     agree("rate_changes", ["1 + p", "q", "3*p"], {"p": 1, "q": 2}, {"p": [1, 1 + 2.0**-52, 1e-250, 1e250]})
+    agree("rate_changes", ["p"], {"p": 1}, {"p": [1e-250, 1e305]})
+    moves = [*np.geomspace(2.0**-9, 1e300, 40), *np.linspace(0.6, 1.5, 40), 1 - 2.0**-53]
+    agree("rate_changes", ["p"], {"p": 1}, {"p": moves}, rtol=1e-15)
 
 
 def test_a_value_beyond_floats_is_refused_and_not_rounded_to_zero():
@@ -138,6 +141,20 @@ def test_the_rank_is_exact(M):
     agree("conditioning", M)
 
 
+@pytest.mark.parametrize("shape", [(1, 3), (4, 6), (6, 2), (8, 8)])
+def test_a_long_grid_of_small_matrices(shape):
+    random = np.random.default_rng(shape)
+    M = random.normal(size=(2, 150, *shape)) * 10.0 ** random.integers(-200, 200, (2, 150, 1, 1))
+    M[0, 0], M[0, 1], M[0, 2], M[0, 3, -1] = 0, np.eye(*shape), 1, M[0, 3, 0]
+    found = fast.conditioning(M, 1e-9)
+    for place in [(0, 0), (0, 1), (0, 2), (0, 3), (1, 149)]:
+        expected = oracle.conditioning(M[place] / (scale := 2.0 ** np.frexp(M[place][0, 0])[1]), 1e-9)
+        assert found.rank[place] == expected.rank
+        np.testing.assert_allclose(found.singular_values[place] / scale, floats(expected.singular_values), rtol=1e-10)
+    lapack = np.linalg.svd(M, compute_uv=False)
+    assert (abs(found.singular_values - lapack) <= 2.0**-46 * lapack[..., :1]).all()
+
+
 @some
 @given(matrices())
 def test_singular_directions(M):
@@ -149,7 +166,7 @@ def test_singular_directions(M):
         np.testing.assert_allclose(one, other, atol=1e-8)
 
 
-@given(st.data(), st.integers(1, 25), st.integers(1, 5))
+@given(st.data(), st.integers(1, 8) | st.integers(30, 45), st.integers(1, 5))
 def test_pareto_optimal(data, rows, columns):
     table = data.draw(arrays(float, (rows, columns), elements=entries, fill=st.nothing()))
     directions = data.draw(rows_of(st.sampled_from(["max", "min"]), columns))

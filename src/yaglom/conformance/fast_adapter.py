@@ -10,7 +10,7 @@ from yaglom.conformance.operations.gas import step_output
 from yaglom.formats.chain_json import chain_from_object
 from yaglom.models.gas import Gas
 
-Output = dict[str, Any]
+type Output = dict[str, Any]
 
 
 def _texts(result: Any, name: Any) -> list[str]:

@@ -13,7 +13,7 @@ from yaglom.conformance.messages import encode
 from yaglom.formats.json_text import decode_json
 from yaglom.models.errors import InputError, NoQSDError, SeveralQSDsError, YaglomError
 
-Input = dict[str, Any]
+type Input = dict[str, Any]
 
 # The nonzero entries of a generated case's answer are within so many orders of magnitude of 1.
 ORDINARY_ORDERS = 5

@@ -98,6 +98,13 @@ class Formula:
     def variable(name: str, power: Any = 1) -> Formula:
         return Formula(((_collected([(name, power)]), ONE),))
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        return hash((self.top, self.bottom))
+
     def __neg__(self) -> Formula:
         return Formula(tuple((monomial, -coefficient) for monomial, coefficient in self.top), self.bottom)
 
@@ -174,7 +181,6 @@ _ARITHMETIC: dict[str, Callable[..., Formula]] = {
 }
 
 
-@functools.lru_cache(maxsize=1024)
 def _expanded(expression: Expression) -> Formula:
     def leaf(step: Step) -> Formula:
         return (Formula.variable if step.operation == "name" else Formula.constant)(step.value)
@@ -191,6 +197,10 @@ def read_formula(value: Any, place: str = "formula") -> Formula:
     """A `Formula` from text or from a number, with `place` named in any error."""
     if isinstance(value, Formula):
         return value
+    return (_remembered if isinstance(value, str | int | float) else _read)(value, place)
+
+
+def _read(value: Any, place: str) -> Formula:
     expression = read_expression(value, place)
     try:
         return _expanded(expression)
@@ -198,3 +208,6 @@ def read_formula(value: Any, place: str = "formula") -> Formula:
         raise type(error)(f"{place}: {error}") from None
     except ZeroDivisionError:
         raise InputError(f"{place}: {brief(value)} divides by zero") from None
+
+
+_remembered = functools.lru_cache(maxsize=1024, typed=True)(_read)

@@ -3,7 +3,9 @@
 Parameters `P` map names to numbers, or to arrays that broadcast to a grid. A result's leading axes are the grid's.
 """
 
+import functools
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from yaglom.models.arguments import place_name, read_flags
 from yaglom.models.errors import InputError
+from yaglom.models.exact_input import as_array
 from yaglom.models.formulas import Formula, read_formula
 from yaglom.models.limits import MAX_RESULT_ENTRIES, refuse_above
 from yaglom.models.rationals import Rational, brief, exact_at
@@ -19,6 +23,7 @@ from yaglom.models.rationals import Rational, brief, exact_at
 type Array = NDArray[Any]
 # Formulas in a list, or under names that say what each one measures and in which unit.
 type Declared = Sequence[Any] | Mapping[str, Any] | Array
+_difference = functools.lru_cache(maxsize=1024)(operator.sub)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +80,6 @@ class CompanionOdds:
     by_log_epsilon_c: Array
 
 
-def place_name(name: str, place: Sequence[int]) -> str:
-    return f"{name}{[int(index) for index in place]}" if len(place) else name
-
-
 def at_grid_point(place: Sequence[int]) -> str:
     return place_name(" at grid point ", place) if len(place) else ""
 
@@ -126,7 +127,7 @@ def read_sources_and_gaps(b: Any, r: Any, alpha: Any) -> tuple[dict[str, Formula
         raise InputError(f"b has {len(sources)} entries and r has {len(factors)}")
     if isinstance(b, Mapping) and isinstance(r, Mapping) and list(sources) != list(factors):
         raise InputError("b and r must have the same names, in the same order")
-    return sources, {f"alpha - {name}": survival - factor for name, factor in factors.items()}
+    return sources, {f"alpha - {name}": _difference(survival, factor) for name, factor in factors.items()}
 
 
 def require_parameters(P: Any, name: str = "P") -> None:
@@ -160,7 +161,7 @@ def positive_values(formulas: Mapping[str, Formula], point: Mapping[str, Rationa
 def grid_shape(P: Any, entries_per_point: int, name: str = "P") -> tuple[int, ...]:
     require_parameters(P, name)
     try:
-        shape = np.broadcast_shapes(*map(np.shape, P.values()))
+        shape = np.broadcast_shapes(*set(map(np.shape, P.values())))
     except ValueError:
         raise InputError(f"the values of {name} are ragged, or do not broadcast to one grid") from None
     if 0 in shape:
@@ -203,15 +204,15 @@ def read_mask(given: Any, name: str, length: int) -> NDArray[np.bool_]:
     """One flag for each row. None is all of them."""
     if given is None:
         return np.ones(length, dtype=bool)
-    mask = given if isinstance(given, np.ndarray) else np.array(given, dtype=object)
-    if mask.shape != (length,) or not (mask.dtype == bool or all(np.isscalar(f) and f in (0, 1) for f in mask)):
+    mask = read_flags(given, name)
+    if mask.shape != (length,):
         raise InputError(f"{name} must be {length} values of true or false")
-    return mask.astype(bool)
+    return mask.copy()
 
 
 def read_alive(alive: Any, walkers: int) -> NDArray[np.bool_]:
     mask = read_mask(alive, "alive", walkers)
-    if mask.sum() < 2:
+    if np.count_nonzero(mask) < 2:
         raise InputError("a swarm with fewer than two walkers alive is the cemetery, and has no companions")
     return mask
 
@@ -227,15 +228,13 @@ def read_companion_scales(lambda_alg: Any, epsilon_c: Any) -> tuple[Rational, Ra
 
 def read_triples(triples: Any, walkers: int) -> NDArray[np.int64]:
     """Rows (i, j, l): a walker and two of its candidates."""
-    try:
-        rows = np.asarray(triples)
-    except ValueError:
-        raise InputError("triples: the rows differ in length") from None
+    rows = as_array(triples, "triples")
     if rows.ndim != 2 or rows.shape[1] != 3 or rows.dtype.kind not in "iu" or not rows.size:
         raise InputError(f"triples must be rows of three whole numbers (i, j, l), not {brief(triples)}")
-    if rows.min() < 0 or rows.max() >= walkers:
-        row = np.flatnonzero(((rows < 0) | (rows >= walkers)).any(axis=1))[0]
-        raise InputError(f"triples[{row}] holds a position outside 0 to {walkers - 1}")
-    for row in np.flatnonzero((rows[:, 0] == rows[:, 1]) | (rows[:, 0] == rows[:, 2])):
+    rows = np.ascontiguousarray(rows, dtype=np.int64)
+    # Without its sign, a negative position is past the end too.
+    if np.count_nonzero(is_outside := rows.view(np.uint64) >= walkers):
+        raise InputError(f"triples[{np.argwhere(is_outside)[0, 0]}] holds a position outside 0 to {walkers - 1}")
+    for row in ((rows[:, 0] == rows[:, 1]) | (rows[:, 0] == rows[:, 2])).nonzero()[0]:
         raise InputError(f"triples[{row}]: walker {rows[row, 0]} is not its own candidate")
-    return np.ascontiguousarray(rows, dtype=np.int64)
+    return rows

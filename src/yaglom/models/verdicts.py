@@ -16,8 +16,8 @@ from yaglom.models.display import Table, table_html, table_text
 from yaglom.models.numbers import Interval, decimal
 from yaglom.models.rationals import Rational
 
-Verdict = Literal["holds", "violated", "not_applicable", "undecided"]
-Kind = Literal["definition", "lemma", "proposition", "corollary", "theorem", "remark", "algorithm", "example"]
+type Verdict = Literal["holds", "violated", "not_applicable", "undecided"]
+type Kind = Literal["definition", "lemma", "proposition", "corollary", "theorem", "remark", "algorithm", "example"]
 
 CAVEAT = "A check on one instance is evidence, not a proof."
 TABLE_HEADINGS = ("role", "claim", "result", "left", "", "right", "slack", "at")
@@ -25,7 +25,6 @@ _BITS = 128
 _JSON_DIGITS = 25
 _TABLE_DIGITS = 8
 _RESULT_WORDS = {True: "true", False: "FALSE", None: "unsettled"}
-
 
 # The only floats are the two infinities.
 type Value = Rational | Interval | float

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from yaglom.models.arguments import place_name
 from yaglom.models.errors import InputError
 from yaglom.models.expressions import Expression, Step, read_expression
 from yaglom.models.limits import refuse_above
 from yaglom.models.queries import read_count
 from yaglom.models.rationals import brief
-from yaglom.models.sensitivities import Array, place_name
+from yaglom.models.sensitivities import Array
 from yaglom.models.tuning.axes import as_typed, read_list, read_mapping, require_name
 
 MAX_COMPONENTS = 16
