@@ -240,6 +240,7 @@ ROWS = {
     "eigenfunction, cycle": (cycle, USUAL, eigenfunction, both_sides(*INVERTED)),
     "absorption, 3-D lattice": (lattice, CUBES, absorption, ITERATIVE),
     "absorption, random graph": (random_graph, USUAL, absorption, ITERATIVE),
+    "absorption, rare death": (lambda size: random_graph(size, kill=1e-13), USUAL, absorption, ITERATIVE),
     "absorption, stiff grid": (stiff, USUAL, absorption, DIRECT),
     "absorption, small classes": (small_classes, USUAL, absorption, DIRECT),
     "evolve, random graph": (random_graph, USUAL, *evolve(20)),

@@ -34,12 +34,15 @@ class IterativeInverse:
         self.steps = self.solver.scaled(Wide.full(block.size, 1), block.outflow)
         self.rounding = ROUNDOFF * (4 + np.sqrt(self.solver.lengths))
 
-    def solve(self, source: Wide, support: Mask | None) -> Wide | None:
-        """The solution for a source ≥ 0, which is positive on `support` or everywhere. None if it is not reached."""
+    def solve(self, source: Wide, support: Mask | None, beside: Wide | None = None) -> Wide | None:
+        """The solution for a source ≥ 0, which is positive on `support` or everywhere. None if it is not reached.
+
+        If it is to be added to something, it need only be accurate `beside` that.
+        """
         exponent = source.top_exponent()
-        given = source.floats(exponent)
+        given, floor = source.floats(exponent), 0.0 if beside is None else beside.floats(exponent).clip(max=1 / _SAFE)
         with np.errstate(all="ignore"):
-            x = self._verified(given, np.ones(len(given), dtype=bool) if support is None else support)
+            x = self._verified(given, np.ones(len(given), dtype=bool) if support is None else support, floor)
         return None if x is None else widened_floats(x, exponent)
 
     def _rough(self, source: Floats, allowed: float) -> Floats | None:
@@ -58,7 +61,7 @@ class IterativeInverse:
         z = self._rough(ones, 0.1)
         return 2 * z if z is not None and self._residual(ones, z).max() < 0.5 else None
 
-    def _verified(self, source: Floats, support: Mask) -> Floats | None:
+    def _verified(self, source: Floats, support: Mask, floor: Floats | float) -> Floats | None:
         x = self._rough(source, _WANTED / 8)
         if x is None:
             return None
@@ -70,12 +73,12 @@ class IterativeInverse:
             return None
         for _ in range(3):
             remainder = source - exact_image(self.block, Wide.of(x), self.left, 0).floats()
-            allowed = max(_WANTED / 4 * (x / bound)[support].min(), 1e-14 * np.abs(remainder).max(), _SAFE)
+            allowed = max(_WANTED / 4 * ((x + floor) / bound)[support].min(), 1e-14 * np.abs(remainder).max(), _SAFE)
             if (change := self._rough(remainder, allowed)) is None:
                 return None
             # The subtraction above rounds by a share of the source, which moves the solution by that share only.
             error = bound * (self._residual(remainder, change) + ROUNDOFF**2 * 8 * self.diagonal * np.abs(x)).max()
             x = x + change
-            if (error + _SAFE <= _WANTED * x)[support].all():
+            if (error + _SAFE <= _WANTED * (x + floor))[support].all():
                 return np.where(support, x, 0)
         return None

@@ -88,9 +88,34 @@ def test_absorption_by_products_agrees_with_elimination(monkeypatch):
     with monkeypatch.context() as patch:
         patch.delattr(Block, "plan")
         found = [fast.absorption(chain), fast.absorption(chain, 5)]
-    monkeypatch.setattr(IterativeInverse, "of", lambda *_: None)
+    monkeypatch.setattr(IterativeInverse, "of", lambda block, left: None)
     assert_agree(found[0], fast.absorption(chain))
     assert_agree(found[1], fast.absorption(chain, 5))
+
+
+def three_species(side, pull):
+    """Three coupled logistic populations. The chain ends when any of them does, in the state for that one."""
+
+    def moves(counts):
+        for axis in range(3) if isinstance(counts, tuple) else ():
+            here, up, down = counts[axis], list(counts), list(counts)
+            up[axis], down[axis] = here + 1, here - 1
+            yield tuple(up), pull * (here + counts[axis - 1] / (5 + axis)) * (1 - here / side)
+            yield tuple(down) if here > 1 else f"lost {axis}", here * (1.0 if here > side / 2 else 1 / pull)
+
+    return Chain.explore(moves, (1, 1, 1))
+
+
+@pytest.mark.parametrize("build", [lambda: random_graph(1, 1_500, 1, 1e-25), lambda: three_species(14, 20)])
+def test_a_rare_death_needs_no_elimination(build, monkeypatch):
+    chain = build()
+    with monkeypatch.context() as patch:
+        patch.delattr(Block, "plan")
+        found = [fast.absorption(chain), fast.absorption(chain, chain.states[0])]
+    assert found[1].mean_time > 1e18
+    monkeypatch.setattr(IterativeInverse, "of", lambda block, left: None)
+    assert_agree(found[0], fast.absorption(chain))
+    assert_agree(found[1], fast.absorption(chain, chain.states[0]))
 
 
 @given(chains(most_states=8))
