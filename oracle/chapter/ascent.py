@@ -214,8 +214,6 @@ def ascend_bound(
     tolerance: Scalar = _DEFAULT_TOLERANCE,
 ) -> Ascent:
     """The same search for the decrement of a declared bound. Weights that are parameters in `box` are tuned too."""
-    if len(w) != len(bound.b_C):
-        raise InputError(f"w has {len(w)} entries, and the bound has {len(bound.b_C)} components")
     if not all(weight.top for weight in (*w, w.sum())):
         raise InputError("this needs w > 0")
     rates = {f"kappa[{i}]": rate for i, rate in enumerate(component_rates(bound.M, w))}

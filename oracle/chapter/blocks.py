@@ -14,6 +14,7 @@ from yaglom.oracle.checks.statement import Claims, Hypotheses, Statement
 def block_hypotheses(Q: Array, m: int, c: Rational, C: Rational, eta: Vector) -> Hypotheses:
     block = matrix_power(Q, m)
     return {
+        "Q is sub-Markov": sub_markov(Q),
         "eta is a probability": probability(eta),
         "c > 0": positive(c),
         "c eta <= Q^m": at_most(c * eta, block),
@@ -49,7 +50,7 @@ def block_convergence(
             "alpha <= 1 and alpha^m <= C": all_of(at_most(qsd.alpha, 1), at_most(qsd.alpha**m, C)),
         }
 
-    hypotheses: Hypotheses = {"Q is sub-Markov": sub_markov(Q), **block_hypotheses(Q, m, c, C, eta)}
+    hypotheses = block_hypotheses(Q, m, c, C, eta)
     if mu is not None:
         hypotheses["mu is a probability"] = probability(mu)
     if nu is not None:

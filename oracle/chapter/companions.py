@@ -15,6 +15,7 @@ from yaglom.oracle.chapter.swarms import Walkers, WalkerSet
 from yaglom.oracle.checks.arguments import Array, Scalar, Whole, exact_arguments
 from yaglom.oracle.checks.comparisons import equal, is_true
 from yaglom.oracle.checks.enclosures import enclose, log, reported
+from yaglom.oracle.checks.limits import RESULT_BITS
 from yaglom.oracle.checks.matrices import squared_norms
 from yaglom.oracle.checks.premises import nonnegative, positive
 from yaglom.oracle.checks.registry import statement
@@ -33,7 +34,7 @@ def companion_law(x: Walkers, v: Walkers, lambda_alg: Any, epsilon_c: Any, alive
     scales = read_companion_scales(lambda_alg, epsilon_c)
     living = np.flatnonzero(read_alive(alive, len(x))).tolist()
     logs = np.full((len(x), len(x)), -math.inf, dtype=object)
-    with precision(192):
+    with precision(RESULT_BITS):
         for i in living:
             exponents = {j: _log_weight(x, v, i, j, *scales) for j in living if j != i}
             largest = max(exponents.values())

@@ -14,7 +14,7 @@ from yaglom.models.verdicts import Comparison
 from yaglom.oracle import quasi_stationary
 from yaglom.oracle.balls import RealMatrix, between, exact_matrix, working_bits
 from yaglom.oracle.chapter.coefficients import variation
-from yaglom.oracle.checks.algebraic import largest_real_root, rational
+from yaglom.oracle.checks.algebraic import coefficients, divided, largest_real_root
 from yaglom.oracle.checks.arguments import Array
 from yaglom.oracle.checks.comparisons import all_of, equal, is_true
 from yaglom.oracle.checks.enclosures import enclose
@@ -69,9 +69,7 @@ def exact_qsd(Q: Array, nu: Array | None) -> Eigenmeasure:
     alpha = largest_real_root(minimal)
     # With q(x) = minimal(x)/(x - alpha), the row 1 q(Q) is an eigenvector. It is the column sum of the leading term
     # of the resolvent at alpha, so it is nonnegative and not zero.
-    quotient = [rational(minimal.coeffs()[-1])]
-    for coefficient in reversed(minimal.coeffs()[1:-1]):
-        quotient.insert(0, rational(coefficient) + alpha * quotient[0])
+    quotient, _ = divided(coefficients(minimal), alpha)
     vector = np.array(quotient, dtype=object) @ orbit(Q.T, ones(len(Q)), len(quotient) - 1)
     return Eigenmeasure(alpha, vector * (1 / vector.sum()))
 

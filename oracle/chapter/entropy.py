@@ -8,11 +8,11 @@ import numpy as np
 from yaglom.models.errors import InputError
 from yaglom.models.rationals import ZERO, Rational
 from yaglom.models.verdicts import Comparison
-from yaglom.oracle.balls import Real, RealMatrix, working_bits
+from yaglom.oracle.balls import Real, working_bits
 from yaglom.oracle.chapter.coefficients import variation
 from yaglom.oracle.checks.arguments import Array, Count, Generator, Grouped, Kernel, Law, Scalar, Shape, given_together
 from yaglom.oracle.checks.comparisons import all_of, at_most, equal
-from yaglom.oracle.checks.enclosures import enclose
+from yaglom.oracle.checks.enclosures import enclose, matrix_exp
 from yaglom.oracle.checks.exponentials import Term, exponential_sum
 from yaglom.oracle.checks.matrices import diagonal, identity, inverse, largest_real_eigenvalue, orbit, refuse_long_power
 from yaglom.oracle.checks.premises import nonnegative, positive, probability, sub_markov
@@ -85,8 +85,7 @@ def _in_continuous_time(mu: Array, nu: Array, A: Rational, L: Array, lambda_: Ra
         # An excess has no mass, so it ignores this term. The term moves the eigenvalue 0 below all the others, where
         # its rounding cannot drown a late excess.
         deflated = inside + 2 * min(inside.diagonal()) * limit
-        transition = np.array(RealMatrix(enclose(t * deflated).tolist()).exp().tolist(), dtype=object)
-        return enclose(start) @ transition, enclose(limit)
+        return enclose(start) @ matrix_exp(t * deflated), enclose(limit)
 
     def conclusions() -> Claims:
         distance = variation(excess_and_limit()[0]) / 2

@@ -2,9 +2,9 @@
 
 from yaglom.models.rationals import Rational
 from yaglom.oracle.checks.arguments import Count, Kernel, Law, Scalar, Vector
-from yaglom.oracle.checks.comparisons import at_most, below
+from yaglom.oracle.checks.comparisons import at_most
 from yaglom.oracle.checks.matrices import ones, orbit, refuse_long_power
-from yaglom.oracle.checks.premises import contracting, nonnegative, probability, sub_markov
+from yaglom.oracle.checks.premises import contracting, nonnegative, positive, probability, sub_markov
 from yaglom.oracle.checks.registry import statement
 from yaglom.oracle.checks.statement import Claims, Hypotheses, Statement
 
@@ -43,5 +43,5 @@ def drift_iteration(Q: Kernel, V: Vector, r: Scalar, b: Scalar, n: Count, mu: La
     }
     if mu is not None:
         hypotheses["mu is a probability"] = probability(mu)
-        hypotheses["mu can survive n steps"] = below(0, mu @ survival[n])
+        hypotheses["mu can survive n steps"] = positive(mu @ survival[n])
     return Statement(hypotheses, conclusions)

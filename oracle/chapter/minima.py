@@ -50,6 +50,10 @@ def active_branches(f: Functions, x: Point) -> dict[str, Formula]:
     return {name: branch for name, branch in f.items() if branch.at(x) == least}
 
 
+def _minimum_and_active_set(f: Mapping[str, Formula], x: Mapping[str, Rational]) -> dict[str, Any]:
+    return {"f": _minimum(f, x), "active": list(active_branches(f, x))}
+
+
 @exact_arguments
 def directional_derivative(f: Functions, x: Point, d: PerParameter) -> Rational:
     """f'(x; d) for f = min f_i: the least slope of an active branch."""
@@ -90,7 +94,7 @@ def derivative_of_minimum(
     if theta is not None:
         hypotheses["theta is a probability"] = probability(theta)
         hypotheses["theta is on the active set"] = lambda: equal(theta[values_at(f, x) > _minimum(f, x)], 0)
-    return Statement(hypotheses, conclusions, lambda: {"f": _minimum(f, x), "active": list(active_branches(f, x))})
+    return Statement(hypotheses, conclusions, lambda: _minimum_and_active_set(f, x))
 
 
 def _shortest_mixtures(gradients: Array) -> Iterator[tuple[list[int], Array]]:
@@ -156,7 +160,7 @@ def balancing(f: Functions, x: Point, box: Box | None = None) -> Statement:
     if box is not None:
         hypotheses["x is interior"] = all_of(*(below([low, x[p]], [x[p], high]) for p, (low, high) in box.items()))
     hypotheses["x is a local maximum"] = lambda: is_true(is_local_maximum(f, x))
-    return Statement(hypotheses, conclusions, lambda: {"f": _minimum(f, x), "active": list(active_branches(f, x))})
+    return Statement(hypotheses, conclusions, lambda: _minimum_and_active_set(f, x))
 
 
 @dataclass(frozen=True)

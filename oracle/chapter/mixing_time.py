@@ -30,7 +30,7 @@ from yaglom.oracle.checks.comparisons import all_of, at_most, below, equal
 from yaglom.oracle.checks.enclosures import enclose
 from yaglom.oracle.checks.limits import MAX_COUNT, PRECISIONS
 from yaglom.oracle.checks.matrices import orbit, refuse_long_power
-from yaglom.oracle.checks.premises import contracting, nonnegative, positive, probability, sub_markov
+from yaglom.oracle.checks.premises import contracting, nonnegative, positive, probability
 from yaglom.oracle.checks.registry import statement
 from yaglom.oracle.checks.statement import Hypotheses, Statement
 
@@ -44,7 +44,7 @@ def _killed(epsilon: Rational, n: int | None, Q: Array, m: Any, c: Any, C: Any, 
     def distances() -> Array:
         return distances_to_qsd(Q, find_qsd(Q, nu), steps() if n is None else n)
 
-    hypotheses: Hypotheses = {"Q is sub-Markov": sub_markov(Q), **block_hypotheses(Q, m, c, C, eta)}
+    hypotheses = block_hypotheses(Q, m, c, C, eta)
     if nu is not None:
         hypotheses["nu is a QSD"] = is_qsd(Q, nu)
     return Statement(

@@ -18,7 +18,6 @@ from yaglom.oracle.chapter.declarations import (
     Functions,
     FunctionVector,
     Point,
-    ReadBy,
     differentiable,
     values_at,
 )
@@ -26,8 +25,9 @@ from yaglom.oracle.chapter.parameters import moment_bound
 from yaglom.oracle.chapter.sensitivity import component_rates
 from yaglom.oracle.chapter.weights import ComparisonMatrix, PerComponent, spectral_radius, weighted_rate
 from yaglom.oracle.checks.algebraic import Exact
-from yaglom.oracle.checks.arguments import Array, PositiveCount, Scalar, Shape, exact_arguments
+from yaglom.oracle.checks.arguments import Array, PositiveCount, Reader, Reading, Scalar, Shape, exact_arguments
 from yaglom.oracle.checks.enclosures import reported
+from yaglom.oracle.checks.limits import RESULT_BITS
 from yaglom.oracle.checks.premises import contracting, nonnegative, positive, require
 from yaglom.oracle.checks.registry import define
 
@@ -77,13 +77,18 @@ class DeclaredBound:
         return self.domain() | limits
 
 
-def _read_bound(given: Any, name: str) -> DeclaredBound:
-    if not isinstance(given, DeclaredBound | Mapping):
-        raise InputError(f"{name} must come from declare_bound, or map its arguments, not be {brief(given)}")
-    return given if isinstance(given, DeclaredBound) else declare_bound(**given)
+class _Declaration(Reader):
+    """A declared bound. It fixes the axis q, so that a later vector has one entry for each component."""
+
+    def read(self, value: Any, name: str, reading: Reading) -> DeclaredBound:
+        if not isinstance(value, DeclaredBound | Mapping):
+            raise InputError(f"{name} must come from declare_bound, or map its arguments, not be {brief(value)}")
+        bound = value if isinstance(value, DeclaredBound) else declare_bound(**value)
+        reading.match(name, bound.b_C.shape, ("q",))
+        return bound
 
 
-Bound = Annotated[DeclaredBound, ReadBy(_read_bound)]
+Bound = Annotated[DeclaredBound, _Declaration()]
 
 
 @exact_arguments
@@ -120,16 +125,13 @@ class Assessment:
     @property
     def failed(self) -> list[str]:
         """The conditions that do not hold. The point is feasible if there are none."""
-        return [name for name, residual in self.residuals.items() if residual < 0] + ["r < alpha"] * (
-            self.moment is None
-        )
+        negative = [name for name, residual in self.residuals.items() if residual < 0]
+        return [*negative, "r < alpha"] if self.moment is None else negative
 
 
 @exact_arguments
 def assess_parameters(bound: Bound, P: Point, w: PerComponent) -> Assessment:
     """The objective 1 - max (wM)_i/w_i and the residual of each constraint. The weights are scaled to sum to 1."""
-    if len(w) != len(bound.b_C):
-        raise InputError(f"w has {len(w)} entries, and the bound has {len(bound.b_C)} components")
     require({"w > 0": positive(w), "the bound to have a value at P": differentiable(P, bound.domain())})
     w = w / w.sum()
     conditions = bound.feasible_set(np.array([Formula.constant(weight) for weight in w]))
@@ -148,7 +150,7 @@ def best_decrement(M: ComparisonMatrix) -> Exact:
 def mixing_objective(rho_N: Scalar, m: PositiveCount, cost: Scalar = 1) -> Any:
     """An enclosure of -log(rho_N)/(m cost), where one step costs `cost`. It is infinite at rho_N = 0."""
     require({"0 <= rho_N < 1": contracting(rho_N), "cost > 0": positive(cost)})
-    with precision(192 + (1 - rho_N).denominator.bit_length()):
+    with precision(RESULT_BITS + (1 - rho_N).denominator.bit_length()):
         return reported(physical_rate(rho_N, m * cost))
 
 

@@ -26,6 +26,7 @@ from yaglom.oracle.chapter.sensitivity import positive_rates, rate_sensitivity
 from yaglom.oracle.checks.arguments import Array, Scalar
 from yaglom.oracle.checks.comparisons import all_of, at_most, at_most_with_slack
 from yaglom.oracle.checks.enclosures import enclose, reported
+from yaglom.oracle.checks.limits import RESULT_BITS
 from yaglom.oracle.checks.matrices import squared_norms
 from yaglom.oracle.checks.premises import nonnegative, positive
 from yaglom.oracle.checks.registry import statement
@@ -45,7 +46,7 @@ def rate_changes(kappa: Declared, P: Mapping[str, Any], P_new: Mapping[str, Any]
     require_known(P_new, start, "P_new")
     before = positive_values(rates, start)
     change, of_minimum = np.empty((*shape, len(rates)), dtype=object), np.empty(shape, dtype=object)
-    with precision(192):
+    with precision(RESULT_BITS):
         for place, moved in grid_points(P_new, "P_new"):
             after = positive_values(rates, start | moved, place)
             change[place] = np.frompyfunc(_log, 1, 1)(after / before)

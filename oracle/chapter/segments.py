@@ -95,6 +95,10 @@ def _ball_is_positive(ball: Real) -> bool | None:
     return True if ball > 0 else False if ball < 0 else None
 
 
+def _all(answers: list[bool | None]) -> bool | None:
+    return False if False in answers else None if None in answers else True
+
+
 def _unchanged(value: Any) -> Any:
     return value
 
@@ -118,8 +122,7 @@ class Segment:
         """Past t = 0. The other end is transcendental, so some precision tells it from every root."""
         end = enclose(self.unit).expm1()
         roots = [root.real for root, _ in polynomial.complex_roots() if root.imag.is_zero() and not root.is_zero()]
-        outside = [_ball_is_positive(root * (root - end)) for root in roots]
-        return False if False in outside else None if None in outside else True
+        return _all([_ball_is_positive(root * (root - end)) for root in roots])
 
     def _is_positive(self, function: Germ) -> bool | None:
         """Except at finitely many points, which continuity then covers."""
@@ -136,8 +139,7 @@ class Segment:
                 return self._has_no_root(part.terms(self._exact_growth, _unchanged).sum().top)
             return found
 
-        answers = [keeps_sign(part) for part in self.moving if min(part.sizes) < 0]
-        return is_true(False if False in answers else None if None in answers else True)
+        return is_true(_all([keeps_sign(part) for part in self.moving if min(part.sizes) < 0]))
 
     def norm_within(self, derivative: int, square: Rational) -> Comparison:
         """The squared spectral norm of Dg, or of its first derivative in t, is at most `square` throughout."""

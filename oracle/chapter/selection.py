@@ -80,7 +80,9 @@ def _assessments(bound: DeclaredBound, P: dict[str, Rational], w: Array | None) 
     weights = _weights(values_at(bound.M, P), bound.survival.at(P)) if w is None else [w]
     tried = [assess_parameters(bound, P, choice) for choice in weights]
     feasible = [assessment for assessment in tried if not assessment.failed]
-    return feasible, [] if feasible else tried[0].failed if tried else ["rho(M) < alpha"]
+    if feasible:
+        return feasible, []
+    return [], tried[0].failed if tried else ["rho(M) < alpha"]
 
 
 @exact_arguments
@@ -112,8 +114,6 @@ def select_parameters(
     if study != "qsd" and bound.alpha is not None:
         raise InputError(f"the bound declares alpha, so study must be 'qsd', not {brief(study)}")
     observable = ones(len(bound.b_C)) if observable is None else observable
-    if len(observable) != len(bound.b_C):
-        raise InputError(f"observable has {len(observable)} entries, and the bound has {len(bound.b_C)} components")
     require({"observable >= 0": nonnegative(observable)})
     refuse_above(MAX_COUNT, math.prod(map(len, ranges.values())), "combinations in ranges")
 
@@ -121,7 +121,8 @@ def select_parameters(
         price = cost.at(found.P)
         if rho_N is not None:
             return Candidate(found, mixing_objective(rho_N.at(found.P), m, price), price)
-        return Candidate(found, max(observable / found.w) * found.moment if target == "moment" else 1 - found.r, price)
+        score = max(observable / found.w) * found.moment if target == "moment" else found.objective
+        return Candidate(found, score, price)
 
     def rank(choice: Candidate) -> tuple[Any, ...]:
         score = exact(choice.score.low) if isinstance(choice.score, Interval) else choice.score

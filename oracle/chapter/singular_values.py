@@ -1,6 +1,7 @@
 """Singular values and directions of a sensitivity matrix. Their squares are algebraic, so the checks are exact."""
 
 import functools
+from itertools import dropwhile
 from typing import Annotated, Any
 
 import mpmath
@@ -14,18 +15,18 @@ from yaglom.oracle.balls import ExactPolynomial, Real, exact_matrix, precision, 
 from yaglom.oracle.chapter.declarations import Functions, PerParameter, Point, values_at
 from yaglom.oracle.chapter.germs import ray, slope
 from yaglom.oracle.chapter.sensitivity import positive_rates, rate_sensitivity
-from yaglom.oracle.checks.algebraic import Exact, largest_real_root, rational
+from yaglom.oracle.checks.algebraic import Exact, coefficients, divided, largest_real_root
 from yaglom.oracle.checks.arguments import Array, Reading, Shape, exact_arguments, given_together
 from yaglom.oracle.checks.comparisons import all_of, at_most, equal
 from yaglom.oracle.checks.enclosures import enclose, reported
-from yaglom.oracle.checks.matrices import identity, largest_real_eigenvalue, rank, squared_norms
+from yaglom.oracle.checks.limits import RESULT_BITS
+from yaglom.oracle.checks.matrices import identity, largest_real_eigenvalue, polynomial_at, rank, squared_norms
 from yaglom.oracle.checks.premises import positive
 from yaglom.oracle.checks.registry import statement
 from yaglom.oracle.checks.statement import Claims, Hypotheses, Statement
 
 # The cost of exact singular vectors climbs steeply with their length.
 MAX_EXACT_COORDINATES = 40
-_BITS = 192
 type SensitivityMatrix = Annotated[Array, Shape("q", "s")]
 
 
@@ -47,8 +48,8 @@ def _smaller_gram(M: Array) -> Array:
 
 def _squares_polynomial(M: Array) -> ExactPolynomial:
     """Its roots are the squares of the positive singular values."""
-    coefficients = exact_matrix(_smaller_gram(M).tolist()).charpoly().coeffs()
-    return ExactPolynomial(coefficients[next(k for k, c in enumerate(coefficients) if c != 0) :])
+    characteristic = exact_matrix(_smaller_gram(M).tolist()).charpoly()
+    return ExactPolynomial(list(dropwhile(lambda coefficient: coefficient == 0, characteristic.coeffs())))
 
 
 def squared_spectral_norm(M: Array) -> Exact:
@@ -75,7 +76,7 @@ def conditioning(M_kappa: Any, tolerance: Any = 0) -> Conditioning:
     grid = matrices.shape[:-2]
     ranks, numbers = np.zeros(grid, dtype=np.int64), np.full(grid, ONE, dtype=object)
     values = np.full((*grid, min(matrices.shape[-2:])), ZERO, dtype=object)
-    with precision(_BITS):
+    with precision(RESULT_BITS):
         for place in np.ndindex(grid):
             sigma = _singular_values(matrices[place], cut)
             ranks[place] = len(sigma)
@@ -89,11 +90,11 @@ def conditioning(M_kappa: Any, tolerance: Any = 0) -> Conditioning:
 @exact_arguments
 def singular_directions(M_kappa: SensitivityMatrix, tolerance: Any = 0) -> SingularDirections:
     """The decomposition in mpmath numbers, with ‖Mv - sigma u‖ below 1e-40 of the least sigma. The rank is exact."""
-    with precision(_BITS):
+    with precision(RESULT_BITS):
         sigma = _singular_values(M_kappa, read_tolerance(tolerance))
         spread = int(mpmath.mag(to_mpf(sigma[0] / sigma[-1]))) if sigma else 0
     context = mpmath.MPContext()
-    context.prec = _BITS + spread
+    context.prec = RESULT_BITS + spread
     rounded = [[context.fdiv(int(entry.numerator), int(entry.denominator)) for entry in row] for row in M_kappa]
     U, S, V = context.svd_r(context.matrix(rounded), full_matrices=True)
     detached = np.frompyfunc(lambda entry: mpmath.mp.make_mpf(entry._mpf_), 1, 1)
@@ -125,17 +126,11 @@ def _eigenspaces(G: Array) -> list[tuple[Exact, Array, int]]:
     An identity that is rational in one root holds at the other roots of its factor too.
     """
     minimal, spaces = exact_matrix(G.tolist()).minpoly(), []
-    powers = [identity(len(G))]
-    while len(powers) < minimal.degree():
-        powers.append(G @ powers[-1])
     for factor, _ in minimal.factor()[1]:
         if (root := largest_real_root(factor)) != 0:
             # The rows of minimal(G)/(G - root) span the eigenspace.
-            coefficient, spanning = ZERO, 0 * G
-            for k in reversed(range(minimal.degree())):
-                coefficient = coefficient * root + rational(minimal[k + 1])
-                spanning = spanning + powers[k] * coefficient
-            spaces.append((root, _orthogonal_basis(spanning), factor.degree()))
+            quotient, _ = divided(coefficients(minimal), root)
+            spaces.append((root, _orthogonal_basis(polynomial_at(G, quotient)), factor.degree()))
     return spaces
 
 

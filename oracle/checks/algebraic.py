@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
+from itertools import accumulate, count
 from typing import Any
 
 import numpy as np
@@ -164,3 +164,14 @@ def largest_real_root(polynomial: ExactPolynomial) -> Exact:
 def exact_root(value: Rational, degree: int = 2) -> Exact:
     """The nonnegative root of a nonnegative rational."""
     return largest_real_root(ExactPolynomial([exact_number(-value), *[0] * (degree - 1), 1]))
+
+
+def coefficients(polynomial: ExactPolynomial) -> list[Exact]:
+    """From the constant up."""
+    return [rational(coefficient) for coefficient in polynomial.coeffs()]
+
+
+def divided(polynomial: list[Exact], root: Exact) -> tuple[list[Exact], Exact]:
+    """The quotient and the remainder by x - root. Coefficients run from the constant up."""
+    horner = list(accumulate(reversed(polynomial), lambda partial, term: partial * root + term, initial=mpq(0)))
+    return horner[-2:0:-1], horner[-1]

@@ -9,7 +9,7 @@ import mpmath
 import numpy as np
 
 from yaglom.models.numbers import Interval
-from yaglom.oracle.balls import Real, real, to_mpf, to_rational
+from yaglom.oracle.balls import Real, RealMatrix, real, to_mpf, to_rational
 from yaglom.oracle.checks.algebraic import Algebraic
 
 
@@ -26,6 +26,11 @@ def enclose(value: Any) -> Any:
 def exp(value: Any) -> Any:
     """A ball around the exponential, or exactly 1 at exactly 0."""
     return 1 if isinstance(value, numbers.Rational) and value == 0 else enclose(value).exp()
+
+
+def matrix_exp(matrix: Any) -> Any:
+    """Balls around the entries of the exponential of a square matrix."""
+    return np.array(RealMatrix(enclose(matrix).tolist()).exp().tolist(), dtype=object)
 
 
 def log(value: Any) -> Any:

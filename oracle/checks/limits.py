@@ -12,3 +12,5 @@ MAX_SUBSET_WALKERS = 10
 MAX_EXACT_BITS = 1_000_000_000
 # An unsettled check is run again at each of these precisions.
 PRECISIONS = (128, 512, 2048, 8192)
+# The precision of the enclosures that a plain function returns.
+RESULT_BITS = 192

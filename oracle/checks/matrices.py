@@ -1,5 +1,6 @@
 """Exact linear algebra on arrays of rationals."""
 
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,12 @@ def orbit(matrix: Array, start: Array, steps: int) -> Array:
     for _ in range(steps):
         found.append(matrix @ found[-1])
     return np.array(found, dtype=object)
+
+
+def polynomial_at(matrix: Array, coefficients: list[Exact]) -> Array:
+    """The sum of coefficients[k] matrix^k."""
+    powers = accumulate([matrix] * (len(coefficients) - 1), np.matmul, initial=identity(len(matrix)))
+    return sum(power * coefficient for power, coefficient in zip(powers, coefficients, strict=True))
 
 
 def solve(matrix: Array, right: Array) -> Array:

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 import numpy as np
 
 from yaglom.models.chain import Chain
-from yaglom.models.rationals import ONE, ZERO
+from yaglom.models.rationals import ONE, ZERO, Rational
 from yaglom.oracle.balls import Real, give_or_take, precision, real, to_rational
 from yaglom.oracle.checks.arguments import Array, Scalar, Whole, exact_arguments
 from yaglom.oracle.checks.comparisons import all_of, at_most, below, equal, is_true
 from yaglom.oracle.checks.enclosures import enclose, reported
-from yaglom.oracle.checks.limits import PRECISIONS
-from yaglom.oracle.checks.premises import positive, require
+from yaglom.oracle.checks.limits import RESULT_BITS
+from yaglom.oracle.checks.premises import nonnegative, positive, require
 from yaglom.oracle.checks.registry import statement
 from yaglom.oracle.checks.statement import Claims, Statement
 from yaglom.oracle.note.instances import Model, Population
@@ -89,7 +89,7 @@ def no_uniform_bound(N: Size = 10, T: Scalar = 20) -> Statement:
         return {"h": population.model.h, "mean-square error": error * error, "smallest C_f": error * Real(N).sqrt()}
 
     def conclusions() -> Claims:
-        system, long_run, rate = population.system, population.model.long_run, -2 * ONE / (N - 1)
+        system, long_run, rate = population.system, population.model.long_run, Rational(-2, N - 1)
         mixed = _shares(population) * (1 - _shares(population))
         drift = [sum(value * mixed[to] for to, value in row.items()) for row in system.generator()]
         return {
@@ -102,7 +102,7 @@ def no_uniform_bound(N: Size = 10, T: Scalar = 20) -> Statement:
             "1/4 - mean-square error > 0": positive(system.laws([T])[0] @ enclose(mixed)),
         }
 
-    hypotheses = {"N is even and at least 2": all_of(at_most(2, N), equal(N % 2, 0)), "T >= 0": at_most(0, T)}
+    hypotheses = {"N is even and at least 2": all_of(at_most(2, N), equal(N % 2, 0)), "T >= 0": nonnegative(T)}
     return Statement(hypotheses, conclusions, values)
 
 
@@ -113,7 +113,7 @@ def printed_constant_floor(T: Annotated[int, Whole(1, 10_000)], N_max: Annotated
     Two particles start at u, and move at rate 1 to v, where they branch at rate 6. N_min = 2 and f is 1 at u. Then
     Qₜf/Qₜ1 is g(t) = 7/(6 + exp(7t)) at u and 0 at v, so that alpha_t = g(t)/2, and h = exp(6)·(1/7, 1).
     """
-    with precision(PRECISIONS[0]):
+    with precision(RESULT_BITS):
         g = [7 / (6 + Real(7 * t).exp()) for t in range(T + 1)]
         # Nobody moves with probability exp(−2T).
         least_error = Real(-T).exp() * (1 - g[T])
@@ -130,5 +130,5 @@ def boundary_survival_ceiling(rho: Scalar, t: Scalar) -> Any:
     The domain lies in a half-space at that distance. The bound tends to 0 with rho, so Assumption 2 fails.
     """
     require({"rho > 0": positive(rho), "t > 0": positive(t)})
-    with precision(PRECISIONS[0]):
+    with precision(RESULT_BITS):
         return reported((real(rho) / real(2 * t).sqrt()).erf()).high

@@ -6,10 +6,10 @@ from typing import Any
 from yaglom.models.rationals import ONE
 from yaglom.oracle.balls import Real, precision
 from yaglom.oracle.checks.arguments import Count, Law, Scalar, Vector, exact_arguments
-from yaglom.oracle.checks.comparisons import at_most, below
+from yaglom.oracle.checks.comparisons import at_most
 from yaglom.oracle.checks.enclosures import reported
-from yaglom.oracle.checks.limits import PRECISIONS
-from yaglom.oracle.checks.premises import nonnegative, probability, require
+from yaglom.oracle.checks.limits import RESULT_BITS
+from yaglom.oracle.checks.premises import nonnegative, positive, probability, require
 from yaglom.oracle.checks.registry import define, statement
 from yaglom.oracle.checks.statement import Claims, Statement
 from yaglom.oracle.flows import carried, generator_rows
@@ -21,7 +21,7 @@ def least_survival_ratio(L: Process, b: Vector | None = None, kappa: Vector | No
     """h(x), the infimum over t >= 1 of Q_t 1(x) / max Q_(t-1) 1: an interval of ten digits for each state, or 0."""
     model = Model(L, b, kappa)
     require(model.premises)
-    with precision(PRECISIONS[0]):
+    with precision(RESULT_BITS):
         return reported(model.h)
 
 
@@ -32,7 +32,7 @@ def conditional_spread(
     """alpha_t(f), the largest gap between Q_t f / Q_t 1 and nu(f). Without `nu`, the law that makes it least."""
     model = Model(L, b, kappa)
     require({**model.premises, "t >= 0": nonnegative(t), **({} if nu is None else {"a law nu": probability(nu)})})
-    with precision(PRECISIONS[0]):
+    with precision(RESULT_BITS):
         return reported(model.alpha(f, t, nu))
 
 
@@ -74,7 +74,7 @@ def particle_assumptions(
         # One particle more than there can be, since enclosures cannot confirm a bound that is attained.
         most_events = t * (N_max + 1) * max(model.b + model.kill)
         return {
-            "inf P(no hard killing by t) > 0": below(0, values()["least chance to escape hard killing"]),
+            "inf P(no hard killing by t) > 0": positive(values()["least chance to escape hard killing"]),
             "mean resamplings and selections <= t (N_max + 1) sup(b + kappa + hard)": at_most(
                 values()["mean resamplings and selections"], most_events
             ),

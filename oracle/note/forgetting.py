@@ -3,10 +3,11 @@
 import math
 from functools import cache, reduce
 from itertools import permutations, product
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from yaglom.models.errors import InputError
 from yaglom.models.limits import refuse_above
 from yaglom.models.rationals import ONE, ZERO, Rational
 from yaglom.models.verdicts import Comparison
@@ -20,6 +21,7 @@ from yaglom.oracle.checks.premises import nonnegative, positive, probability
 from yaglom.oracle.checks.registry import statement
 from yaglom.oracle.checks.statement import Claims, Hypotheses, Statement
 from yaglom.oracle.note.instances import Model, Process, accurate
+from yaglom.oracle.note.long_run import INFIMUM_TOLERANCE
 
 MAX_COUPLED_STATES = 8
 
@@ -37,9 +39,29 @@ def _qsd(model: Model) -> Array:
     return model.long_run.projector[0] / model.long_run.projector[0].sum()
 
 
-def _just_below(ball: Real) -> Rational:
-    """A constant that leaves its bound some slack, since enclosures cannot confirm one that is attained."""
-    return to_rational(ball) if ball.is_exact() else to_rational(ball.lower()) * (1 - Rational(1, 10**10))
+class _Constant(NamedTuple):
+    """c_1 or c_2: the one that the caller claims, if any, and the best that its condition allows."""
+
+    claimed: Rational | None
+    best: Real
+
+    @property
+    def value(self) -> Rational:
+        """Unless claimed, it leaves some slack, since enclosures cannot confirm a bound that is attained."""
+        if self.claimed is not None:
+            return self.claimed
+        lowest = to_rational(self.best.lower())
+        return lowest if self.best.is_exact() else lowest * (1 - INFIMUM_TOLERANCE)
+
+    def is_valid(self) -> Comparison:
+        return all_of(positive(self.value), at_most(self.value, self.best))
+
+
+def _uniform_on_shared_states(model: Model) -> Array:
+    """On the states that all can reach. If there are none, no law meets (A1), and this one is uniform on all."""
+    shared = reachable(model.A).all(axis=0)
+    weights = np.where(shared, ONE, ZERO) if shared.any() else ones(model.size)
+    return weights / weights.sum()
 
 
 @statement("ex-uniform-convergence", "example", "Conditions (A1) and (A2) give an error that is uniform in time")
@@ -59,27 +81,21 @@ def uniform_convergence(
     is uniform on the states that all can reach, and c_1 and c_2 are the best for it, to ten digits.
     """
     model = Model(L, b, kappa)
-    shared = reachable(model.A).all(axis=0)
-    law = nu if nu is not None else ones(model.size) * (shared | ~shared.any()) / (int(shared.sum()) or model.size)
+    law = _uniform_on_shared_states(model) if nu is None else nu
 
     @cache
-    def first() -> tuple[Rational, Real]:
-        best = reduce(Real.min, (model.conditional(t_0)[:, law > 0] / enclose(law[law > 0])).flat)
-        return _just_below(best) if c_1 is None else c_1, best
+    def A1() -> _Constant:
+        return _Constant(c_1, reduce(Real.min, (model.conditional(t_0)[:, law > 0] / enclose(law[law > 0])).flat))
 
     @cache
-    def second() -> tuple[Rational, Real]:
+    def A2() -> _Constant:
         is_level = len(set(model.b - model.kill)) == 1
-        best = Real(1) if is_level else model.long_run.infima(lambda: enclose(law[None]))[0]
-        return _just_below(best) if c_2 is None else c_2, best
-
-    def condition(constant: Rational, best: Real) -> Comparison:
-        return all_of(positive(constant), at_most(constant, best))
+        return _Constant(c_2, Real(1) if is_level else model.long_run.infima(lambda: enclose(law[None]))[0])
 
     def conclusions() -> Claims:
         shared_mass = np.frompyfunc(Real.min, 2, 1)(model.conditional(t), enclose(_qsd(model))).sum(axis=1)
         blocks = int(t // t_0)
-        bound = real(1 - first()[0] * second()[0]) ** blocks if blocks else 1
+        bound = real(1 - A1().value * A2().value) ** blocks if blocks else 1
         return {"TV <= (1 - c_1 c_2)^floor(t/t_0)": at_most(1 - shared_mass, bound), **_uniform_in_time(model)}
 
     hypotheses: Hypotheses = {
@@ -87,10 +103,10 @@ def uniform_convergence(
         "t_0 > 0": positive(t_0),
         "t >= 0": nonnegative(t),
         "nu is a probability": probability(law),
-        "(A1)": lambda: condition(*first()),
-        "(A2)": lambda: condition(*second()),
+        "(A1)": lambda: A1().is_valid(),
+        "(A2)": lambda: A2().is_valid(),
     }
-    return Statement(hypotheses, conclusions, lambda: {"nu": law, "c_1": first()[0], "c_2": second()[0], "h": model.h})
+    return Statement(hypotheses, conclusions, lambda: {"nu": law, "c_1": A1().value, "c_2": A2().value, "h": model.h})
 
 
 def _meeting_coupling(motion: Array) -> Array:
@@ -148,6 +164,8 @@ def weighted_coupling(
     refuse_above(MAX_COUPLED_STATES, model.size, "states to couple")
     motion, metric = model.A - diagonal(model.b - model.kill), ONE - identity(model.size) if d is None else d
     joint = _meeting_coupling(motion) if coupling is None else coupling
+    if len(joint) != model.size**2:
+        raise InputError(f"coupling must have a row for each of the {model.size**2} pairs of states, not {len(joint)}")
     rates = cache(lambda: _growth_rates(model, joint))
 
     def values() -> dict[str, Any]:
@@ -161,9 +179,7 @@ def weighted_coupling(
         **model.premises,
         "t >= 0": nonnegative(t or ZERO),
         "d is a metric": _is_metric(metric),
-        "the coupling has the marginals of L": (
-            _has_marginals(joint, motion) if len(joint) == model.size**2 else is_true(False)
-        ),
+        "the coupling has the marginals of L": _has_marginals(joint, motion),
         "E[G d] decays exponentially": lambda: all_of(is_true(True), *(below(*pair) for pair in rates())),
     }
     return Statement(hypotheses, lambda: _uniform_in_time(model), values)

@@ -18,7 +18,6 @@ from yaglom.oracle.checks.arguments import Array, Rates, Reading
 from yaglom.oracle.checks.comparisons import all_of, at_most, equal
 from yaglom.oracle.checks.enclosures import enclose
 from yaglom.oracle.checks.limits import MAX_ALGEBRAIC_STATES
-from yaglom.oracle.checks.matrices import ones
 from yaglom.oracle.checks.premises import nonnegative
 from yaglom.oracle.checks.statement import Claims
 from yaglom.oracle.flows import carried, generator_rows
@@ -48,7 +47,7 @@ class Model:
 
     def __init__(self, L: Chain, b: Array | None = None, kappa: Array | None = None) -> None:
         self.size = len(L)
-        b, kappa = (0 * ones(self.size) if rate is None else rate for rate in (b, kappa))
+        b, kappa = (np.full(self.size, ZERO) if rate is None else rate for rate in (b, kappa))
         self.premises: Claims = {"b, kappa >= 0": nonnegative(b, kappa)}
         own = [L.row(state) for state in range(self.size)]
         self.hard = np.array([row.kill for row in own])
@@ -86,7 +85,9 @@ class Model:
     def conditional(self, t: Rational) -> Array:
         """Row x is δₓQₜ/δₓQₜ1. A point mass is exact."""
         Q = self.Q(t)
-        return np.array([row / row.sum() if sum(row == 0) < self.size - 1 else enclose(1 * (row > 0)) for row in Q])
+        return np.array(
+            [row / row.sum() if sum(row == 0) < self.size - 1 else enclose((row > 0).astype(int)) for row in Q]
+        )
 
 
 def within_limits(N_min: int, N_0: Any, N_max: int) -> Comparison:

@@ -104,7 +104,7 @@ def linear_and_uniform_bounds(
 
     @cache
     def values() -> dict[str, Any]:
-        error, unit = population.error(f, T), 1 / real(Rational(N_min)).sqrt()
+        error, unit = population.error(f, T), 1 / Real(N_min).sqrt()
         per_step = one_step_constant(model) / reduce(Real.min, model.h)
         # There are ceil(T) steps, which is below 2T.
         found = {
@@ -118,7 +118,7 @@ def linear_and_uniform_bounds(
 
     def conclusions() -> Claims:
         found = values()
-        scaled = found["error"] * real(Rational(N_min)).sqrt()
+        scaled = found["error"] * Real(N_min).sqrt()
         claims = {"sqrt(N_min) error <= C T |f|": at_most(scaled, found["C"] * real(T * max(abs(f))))}
         if "C_f up to T" in found:
             claims["sqrt(N_min) error <= C_f"] = at_most(scaled, found["C_f up to T"])

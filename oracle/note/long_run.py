@@ -14,11 +14,11 @@ import numpy as np
 
 from yaglom.models.errors import AccuracyError
 from yaglom.models.rationals import ONE, ZERO, Rational
-from yaglom.oracle.balls import Real, RealMatrix, between, exact_matrix, give_or_take, real
-from yaglom.oracle.checks.algebraic import Exact, rational
+from yaglom.oracle.balls import Real, between, exact_matrix, give_or_take, real
+from yaglom.oracle.checks.algebraic import Exact, coefficients, divided
 from yaglom.oracle.checks.arguments import Array
-from yaglom.oracle.checks.enclosures import enclose
-from yaglom.oracle.checks.matrices import identity, largest_real_eigenvalue, ones
+from yaglom.oracle.checks.enclosures import enclose, matrix_exp
+from yaglom.oracle.checks.matrices import identity, largest_real_eigenvalue, ones, polynomial_at
 from yaglom.oracle.refinement import ImpreciseError, refine
 
 INFIMUM_TOLERANCE = Rational(1, 10**10)
@@ -28,22 +28,14 @@ _ORDER = 6
 _NEGLIGIBLE = Real(2) ** -(2**14)
 
 
-def _divided(polynomial: list[Exact], root: Exact) -> tuple[list[Exact], Exact]:
-    """The quotient and the remainder by s − root. The highest coefficient comes first."""
-    partial = [ZERO]
-    for coefficient in polynomial:
-        partial.append(partial[-1] * root + coefficient)
-    return partial[1:-1], partial[-1]
-
-
 class LongRun:
     """`projector` is Π. `terms` are the coefficients of exp(sB)·Π·1, from the constant up to the last that is not 0."""
 
     def __init__(self, A: Array) -> None:
         self.A, self.rate, self.multiplicity = A, largest_real_eigenvalue(A), 0
         self.B = A - identity(len(A)) * self.rate
-        self._others: list[Exact] = [rational(c) for c in reversed(exact_matrix(A.tolist()).charpoly().coeffs())]
-        while (division := _divided(self._others, self.rate))[1] == 0:
+        self._others = coefficients(exact_matrix(A.tolist()).charpoly())
+        while (division := divided(self._others, self.rate))[1] == 0:
             self._others, self.multiplicity = division[0], self.multiplicity + 1
 
     @cached_property
@@ -52,17 +44,10 @@ class LongRun:
         quotient, taylor = self._others, []
         inverse: list[Exact] = []
         for order in range(self.multiplicity):
-            quotient, coefficient = _divided(quotient, self.rate)
+            quotient, coefficient = divided(quotient, self.rate)
             taylor.append(coefficient)
             inverse.append((int(not order) - sum(taylor[order - k] * inverse[k] for k in range(order))) / taylor[0])
-        power, part = identity(len(self.A)), 0 * self.A
-        for coefficient in reversed(self._others):
-            part, power = part + power * coefficient, power @ self.A
-        total = part * inverse[0]
-        for coefficient in inverse[1:]:
-            part = part @ self.B
-            total = total + part * coefficient
-        return total
+        return polynomial_at(self.A, self._others) @ polynomial_at(self.B, inverse)
 
     @cached_property
     def terms(self) -> list[Array]:
@@ -116,7 +101,7 @@ class _Search:
         """exp(2^level·B)."""
         if level > self.base:
             return self.step(level - 1) @ self.step(level - 1)
-        return np.array(RealMatrix((self.B * real(_TWO**level)).tolist()).exp().tolist(), dtype=object)
+        return matrix_exp(self.B * real(_TWO**level))
 
     def _reach(self, level: int) -> Array:
         """A bound on each entry of exp(sB) for s up to 2^level."""

@@ -25,10 +25,8 @@ def variance_constant(model: Model, T: Rational) -> Real:
 
 def weighted_drift(population: Population) -> Array:
     """The rate at which the mean of W·m changes, per unit of W: [vector of counts, state]."""
-    counts = population.system.counts
-    return np.array(
-        [sum(rate * counts[to] for to, rate in row.items()) + 0 * counts[0] for row in population.system.generator(1)]
-    )
+    counts, rows = population.system.counts, population.system.generator(1)
+    return np.array([np.array(list(row.values()), dtype=object) @ counts[list(row)] for row in rows])
 
 
 @statement("thm-many-to-one", "theorem", "The weighted particles have the mean of the semigroup")

@@ -136,6 +136,7 @@ def test_the_edge_of_a_domain(function, base, name, edge):
         ("prop-mixing-time-explicit", dict(Q_STAR_BLOCK, epsilon="1/2", V=HALF, beta=1), "give either"),
         ("thm-convergence-entropy-to-tv", dict(FLIPS, E=[1]), "give either"),
         ("thm-convergence-entropy-to-tv", dict(LAZY, E=[1]), "each of the steps 0 to 2"),
+        ("ex-wasserstein", dict(L=1 - np.eye(3), coupling=np.zeros((6, 6))), "each of the 9 pairs of states, not 6"),
         ("prop-convergence-survival-bound", dict(PAIRS, a=0), "need both Q and a"),
         ("prop-convergence-survival-bound", dict(PAIRS, nu=[1]), "need both Q and a"),
         ("prop-convergence-survival-bound", dict(PAIRS_QSD, a=None), "need both Q and a"),

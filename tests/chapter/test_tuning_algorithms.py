@@ -172,7 +172,10 @@ def test_empirical_tuning_rejects_a_step_that_overshoots():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: assess_parameters(SCALAR, {"p": 1}, [1, 1]), "w has 2 entries"),
+        (lambda: assess_parameters(SCALAR, {"p": 1}, [1, 1]), r"w must have shape .* q is 1 in bound"),
+        (lambda: ascend_bound(SCALAR, [1, 1], {"p": 1}, {"p": [0, 1]}), r"w must have shape .* q is 1 in bound"),
+        (lambda: select_parameters(SCALAR, {"p": [2]}, w=[1, 1]), r"w must have shape .* q is 1 in bound"),
+        (lambda: select_parameters(SCALAR, {"p": [1]}, observable=[1, 1]), "observable must have shape"),
         (lambda: assess_parameters(SCALAR, {"q": 1}, [1]), "uses p, which has no value"),
         (lambda: assess_parameters(dict(SCALAR, b_K=[1, 1]), {"p": 1}, [1]), "b_K must have shape"),
         (lambda: select_parameters(SCALAR, {"p": []}), r"ranges\['p'\] must be a list"),

@@ -10,9 +10,9 @@ from tests.chapter.cases.entropy import FLIPS, HALF, LAZY
 from tests.chapter.cases.iteration import KILLED
 from tests.chapter.cases.motion import GATHER_THEN_SPREAD
 from tests.chapter.cases.quasi_stationarity import MOMENT, PAIRS_QSD
+from tests.chapter.test_worked_claims import assert_sides
 from tests.chapter.witnesses import Q_STAR
 from yaglom.models.errors import InputError
-from yaglom.models.verdicts import approximate
 from yaglom.oracle.chapter.harris import hairer_mattingly_rate, harris_rate
 from yaglom.oracle.checks.registry import check
 
@@ -65,11 +65,7 @@ SIDES = {
     [pytest.param(label, *row, id=f"{label}: {row[1]}") for label, rows in SIDES.items() for row in rows],
 )
 def test_both_sides(label, arguments, claim, left, right):
-    found = check(label, **arguments).conclusions[claim]
-    assert found.holds
-    assert [float(approximate(side)) for side in (found.left, found.right)] == pytest.approx(
-        [left, right], rel=1e-13, abs=0
-    )
+    assert_sides(label, arguments, claim, left, right, tolerance=1e-13)
 
 
 def test_reported_constants():
