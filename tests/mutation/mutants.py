@@ -2,10 +2,10 @@
 
 import ast
 import gc
-import hashlib
 import sys
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType
 
@@ -36,16 +36,12 @@ class Mutant:
     """`name` stays the same while the text around the change is edited."""
 
     module: str
+    place: str
     name: str
     old: ast.AST
     new: ast.AST
     statement: ast.stmt
     at_import: bool
-
-    @property
-    def lot(self):
-        """Its place in a random order that is the same on every run."""
-        return hashlib.sha256(self.name.encode()).digest()
 
 
 def _expression(text):
@@ -85,11 +81,11 @@ def _sites(node, statement=None, scope=(), at_import=True):
     yield node, statement, scope, at_import
     for field, value in ast.iter_fields(node):
         in_body = field == "body" and isinstance(node, ast.FunctionDef | ast.Lambda)
+        in_type = field in ("annotation", "returns") or isinstance(node, ast.TypeAlias)
         for child in value if isinstance(value, list) else [value]:
             if isinstance(child, ast.AST):
                 for site in _sites(child, statement, scope, at_import and not in_body):
-                    is_union = field in ("annotation", "returns") and isinstance(site[0], ast.BinOp)
-                    if not is_union:
+                    if not (in_type and isinstance(site[0], ast.BinOp)):
                         yield site
 
 
@@ -105,7 +101,7 @@ def mutants_of(module):
             change = f"{place}: {ast.unparse(old)} -> {ast.unparse(new)}"
             seen[change] += 1
             name = change if seen[change] == 1 else f"{change} #{seen[change]}"
-            yield Mutant(module.__name__, name, old, new, statement, at_import)
+            yield Mutant(module.__name__, place, name, old, new, statement, at_import)
 
 
 def _span(node):
@@ -122,11 +118,22 @@ class _Splice(ast.NodeTransformer):
         return self.generic_visit(node)
 
 
-def _functions(code):
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield inner
-            yield from _functions(inner)
+def nested(code):
+    """It and all the functions inside it, in an order that no mutant alters."""
+    return [code, *(*nested(inner) for inner in code.co_consts if isinstance(inner, CodeType))]
+
+
+def _codes(tree, module):
+    return nested(compile(tree, module.__file__, "exec"))
+
+
+@cache
+def living_functions(name):
+    """Each function object of a module, with its place in `_codes`. Forks inherit the answer, which is slow to find."""
+    module = sys.modules[name]
+    codes = _codes(_parse(module), module)
+    functions = (it for it in gc.get_referrers(vars(module)) if isinstance(it, FunctionType))
+    return {it: codes.index(it.__code__) for it in functions if it.__code__ in codes}
 
 
 def apply(mutant):
@@ -134,19 +141,18 @@ def apply(mutant):
     module = sys.modules[mutant.module]
     for home, name in CLAIMS.values():
         vars(module).setdefault(name, getattr(sys.modules[f"yaglom.oracle.checks.{home}"], name))
-    before = compile(_parse(module), module.__file__, "exec")
-    tree = ast.fix_missing_locations(_Splice(mutant).visit(_parse(module)))
+    tree = _parse(module)
+    place = next(k for k, node in enumerate(tree.body) if node.end_lineno >= mutant.old.lineno)
+    tree.body[place] = ast.fix_missing_locations(_Splice(mutant).visit(tree.body[place]))
     if mutant.at_import:
         _run_again(module, tree, mutant.old.lineno)
         return
     # Swapping the code reaches a function wherever a decorator, a registry or a test has put it.
-    after = {
-        (code.co_qualname, code.co_firstlineno): code for code in _functions(compile(tree, module.__file__, "exec"))
-    }
-    changed = {code for code in _functions(before) if after.get((code.co_qualname, code.co_firstlineno), code) != code}
-    for function in gc.get_referrers(vars(module)):
-        if isinstance(function, FunctionType) and (code := function.__code__) in changed:
-            function.__code__ = after[code.co_qualname, code.co_firstlineno]
+    codes = _codes(tree, module)
+    for function, place in living_functions(mutant.module).items():
+        if codes[place].co_qualname != function.__code__.co_qualname:
+            raise LookupError(f"{function.__qualname__} has moved")
+        function.__code__ = codes[place]
 
 
 def _run_again(module, tree, line):
@@ -163,5 +169,5 @@ def _run_again(module, tree, line):
                 cell.cell_contents = new.cell_contents
     for importer in [vars(it) for name, it in sys.modules.items() if name.startswith(("yaglom", "tests"))]:
         for name in importer.keys() & old.keys():
-            if importer[name] is old[name] and (callable(old[name]) or name.isupper()):
+            if importer[name] is old[name] and (callable(old[name]) or name[0].isupper()):
                 importer[name] = vars(module)[name]

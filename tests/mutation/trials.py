@@ -7,14 +7,22 @@ import signal
 import sys
 import time
 from collections import defaultdict
+from dataclasses import dataclass
 
 import psutil
 
-from tests.mutation.mutants import apply
+from tests.mutation.mutants import apply, living_functions, nested
 
-# A test that needs more seconds of processor time than this is left out, which can only lower the score.
-SLOWEST_TEST = 4
 SPARE_MEMORY = 2**31
+
+
+@dataclass
+class Record:
+    """What a test did on the code as it is: its processor time, its lines by module, and the modules that it loaded."""
+
+    seconds: float
+    lines: dict[str, set[int]]
+    imports: set[str]
 
 
 def _forked(work, *arguments):
@@ -44,52 +52,56 @@ def _passes(test, seconds):
     return test.session.testsfailed == failures
 
 
-def _trace(tests, modules):
-    lines = defaultdict(set)
+def _trace(tests, modules, seconds):
+    lines, monitoring = defaultdict(set), sys.monitoring
 
-    def on_line(frame, *_):
-        lines[frame.f_globals["__name__"]].add(frame.f_lineno)
-        return on_line
+    def on_line(code, line):
+        lines[modules[code.co_filename]].add(line)
+        return monitoring.DISABLE
 
+    monitoring.use_tool_id(monitoring.COVERAGE_ID, "mutation")
+    monitoring.register_callback(monitoring.COVERAGE_ID, monitoring.events.LINE, on_line)
+    for code in [*nested(function.__code__) for name in modules.values() for function in living_functions(name)]:
+        monitoring.set_local_events(monitoring.COVERAGE_ID, code, monitoring.events.LINE)
     for test in tests:
         lines.clear()
-        start = time.process_time()
-        sys.settrace(lambda frame, *_: on_line if frame.f_globals.get("__name__") in modules else None)
-        passed = _passes(test, SLOWEST_TEST)
-        sys.settrace(None)
-        covered = {module: sorted(numbers) for module, numbers in lines.items()}
-        yield {"seconds": time.process_time() - start, "lines": covered} if passed else None
+        monitoring.restart_events()
+        loaded, start = set(sys.modules), time.process_time()
+        passed = _passes(test, seconds)
+        yield Record(time.process_time() - start, dict(lines), sys.modules.keys() - loaded) if passed else None
 
 
-def survey(tests, modules):
-    """Each test with its time and the lines of `modules` that it runs, or with None if it fails or is too slow."""
+def survey(tests, modules, seconds):
+    """Each test with its `Record`, or None if it fails or needs more than `seconds`. `modules` has names by file."""
     waiting = list(tests)
     while waiting:
-        for record in _forked(_trace, waiting, modules):
+        for record in _forked(_trace, waiting, modules, seconds):
             yield waiting.pop(0), record
         if waiting:
             yield waiting.pop(0), None
 
 
 def _challenge(mutant, tests):
-    yield "not applied"
     try:
         apply(mutant)
     except Exception:
         if mutant.at_import:
             yield "failed"
         return
-    for test in tests:
+    for test, seconds in tests:
         yield "overran"
-        if not _passes(test, 2 * SLOWEST_TEST):
+        if not _passes(test, 2 + 10 * seconds):
             yield "failed"
             return
     yield "survived"
 
 
 def fate(mutant, tests):
-    """Whether a test "failed" or "overran" its cap, or the mutant "survived" them all."""
-    *_, last = _forked(_challenge, mutant, tests)
-    if last == "not applied":
+    """Whether a test "failed" or "overran" its cap, or the mutant "survived" them all, and how many were tried.
+
+    `tests` pairs each test with the seconds that it usually takes.
+    """
+    messages = list(_forked(_challenge, mutant, tests))
+    if not messages:
         raise RuntimeError(f"could not apply {mutant.name}")
-    return last
+    return messages[-1], messages.count("overran")
