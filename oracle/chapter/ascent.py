@@ -33,7 +33,7 @@ from yaglom.oracle.checks.limits import MAX_COUNT
 from yaglom.oracle.checks.premises import positive, require
 from yaglom.oracle.checks.registry import define
 
-Stop = Literal["no feasible ascent", "step below tolerance", "step limit"]
+type Stop = Literal["no feasible ascent", "step below tolerance", "step limit"]
 # A step must leave each constraint this share of its gain as room, or a curved boundary would refuse every step.
 _INWARD = 0.05
 _DEFAULT_TOLERANCE = Rational(1, 10**9)

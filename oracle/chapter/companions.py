@@ -21,7 +21,7 @@ from yaglom.oracle.checks.premises import nonnegative, positive
 from yaglom.oracle.checks.registry import statement
 from yaglom.oracle.checks.statement import Claims, Statement
 
-Walker = Annotated[int, Whole(0, math.inf)]
+type Walker = Annotated[int, Whole(0, math.inf)]
 
 
 def _log_weight(x: Array, v: Array, i: int, j: int, lambda_alg: Any, epsilon_c: Any) -> Any:

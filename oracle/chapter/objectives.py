@@ -88,7 +88,7 @@ class _Declaration(Reader):
         return bound
 
 
-Bound = Annotated[DeclaredBound, _Declaration()]
+type Bound = Annotated[DeclaredBound, _Declaration()]
 
 
 @exact_arguments

@@ -21,8 +21,8 @@ from yaglom.oracle.checks.matrices import ones
 from yaglom.oracle.checks.premises import nonnegative, require
 from yaglom.oracle.checks.registry import define
 
-Study = Literal["conservative", "qsd", "mean_field", "continuous_limit"]
-Target = Literal["decrement", "moment", "mixing"]
+type Study = Literal["conservative", "qsd", "mean_field", "continuous_limit"]
+type Target = Literal["decrement", "moment", "mixing"]
 
 _COMPONENT_INPUTS = ("component inequalities", "alive normalisation", "metric", "integrability", "occupancy")
 _MIXING_INPUTS = {"conservative": "minorisation", "qsd": "killed block"}

@@ -13,7 +13,7 @@ from yaglom.oracle.balls import Real
 from yaglom.oracle.checks.algebraic import Algebraic
 from yaglom.oracle.checks.enclosures import enclose, reported
 
-Relation = Literal["<=", "<", "="]
+type Relation = Literal["<=", "<", "="]
 _WORST_FIRST = {False: 0, None: 1, True: 2}
 
 

@@ -19,7 +19,7 @@ from yaglom.oracle.checks.limits import PRECISIONS
 from yaglom.oracle.checks.statement import Claims, Statement, all_hold, verdict_of
 
 _PACKAGES = ("yaglom.oracle.chapter", "yaglom.oracle.note")
-Implementation = str | Callable[..., Any]
+type Implementation = str | Callable[..., Any]
 
 
 @dataclass(frozen=True)

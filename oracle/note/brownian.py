@@ -18,7 +18,7 @@ from yaglom.oracle.checks.statement import Claims, Statement
 from yaglom.oracle.note.instances import accurate, smallest_constant, within_limits
 
 MAX_KNOTS = 5_000
-Size = Annotated[int, Whole(0, math.inf)]
+type Size = Annotated[int, Whole(0, math.inf)]
 
 
 @statement("thm-brownian-uniform-bound", "theorem", "The scale of the error for Brownian motion in a domain")

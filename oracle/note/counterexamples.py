@@ -19,7 +19,7 @@ from yaglom.oracle.checks.statement import Claims, Statement
 from yaglom.oracle.note.instances import Model, Population
 
 MAX_EXAMPLE_PARTICLES = 1_000
-Size = Annotated[int, Whole(0, MAX_EXAMPLE_PARTICLES)]
+type Size = Annotated[int, Whole(0, MAX_EXAMPLE_PARTICLES)]
 _AT_A = np.array([ONE, ZERO])
 
 

@@ -23,7 +23,7 @@ from yaglom.models.tuning.problems import Problem, read_problem
 from yaglom.oracle.chapter.rechecks import Recheck
 from yaglom.oracle.chapter.selection import Study, analytic_inputs
 
-STUDIES = ("unconditioned", *get_args(Study))
+STUDIES = ("unconditioned", *get_args(Study.__value__))
 
 
 def tune(
