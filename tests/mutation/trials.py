@@ -61,8 +61,12 @@ def _trace(tests, modules, seconds):
 
     monitoring.use_tool_id(monitoring.COVERAGE_ID, "mutation")
     monitoring.register_callback(monitoring.COVERAGE_ID, monitoring.events.LINE, on_line)
+    # A lambda on one line starts no new line.
+    monitoring.register_callback(
+        monitoring.COVERAGE_ID, monitoring.events.PY_START, lambda code, _: on_line(code, code.co_firstlineno)
+    )
     for code in [*nested(function.__code__) for name in modules.values() for function in living_functions(name)]:
-        monitoring.set_local_events(monitoring.COVERAGE_ID, code, monitoring.events.LINE)
+        monitoring.set_local_events(monitoring.COVERAGE_ID, code, monitoring.events.LINE | monitoring.events.PY_START)
     for test in tests:
         lines.clear()
         monitoring.restart_events()
