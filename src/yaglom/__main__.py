@@ -5,14 +5,12 @@ import io
 import sys
 from contextlib import suppress
 
+lazy from yaglom.cli.main import main
+
 
 def run() -> None:
     # Imports make many objects and little garbage. Looking for it then, and at exit, is a third of a short run.
     gc.set_threshold(100_000)
-    from yaglom.cli.interrupts import keep_interrupts
-    from yaglom.cli.main import main
-
-    keep_interrupts()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A label need not fit the encoding of the terminal.
         sys.stdout.reconfigure(errors="backslashreplace")

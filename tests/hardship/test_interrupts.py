@@ -54,3 +54,33 @@ def test_while_compiling(tmp_path):
     job = subprocess.run(words, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, capture_output=True, text=True)
     assert (job.returncode, job.stderr.splitlines()[-1]) == (130, "interrupted")
     assert "Traceback" not in job.stderr
+
+
+FROM_PYTHON = """
+signal.signal(2, signal.default_int_handler)
+from yaglom.formats.scanner import Fields
+try:
+    Fields.scan("1")
+except KeyboardInterrupt:
+    print("interrupted")
+print(Fields.scan("0.25").values.rationals()[0], signal.getsignal(2) is signal.default_int_handler)
+"""
+AMONG_THE_TABLES = """
+import signal
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.typing.context import BaseContext
+insert = BaseContext.insert_global
+def interrupt_once(*arguments):
+    if global_compiler_lock.is_locked():
+        BaseContext.insert_global = insert
+        signal.raise_signal(2)
+    insert(*arguments)
+BaseContext.insert_global = interrupt_once
+"""
+
+
+@pytest.mark.parametrize("moment", [FROM_INSIDE_LLVM, AMONG_THE_TABLES], ids=["inside LLVM", "among the tables"])
+def test_a_python_caller_is_interrupted_and_can_try_again(moment, tmp_path):
+    words = [sys.executable, "-c", moment + FROM_PYTHON]
+    job = subprocess.run(words, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, capture_output=True, text=True)
+    assert (job.stdout, job.stderr) == ("interrupted\n1/4 True\n", "")

@@ -6,10 +6,22 @@ from contextlib import suppress
 from typing import Any
 
 import numba
+import numba.cpython.hashing  # Cached code may link to the symbols that this defines.
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+
+from yaglom.models.interrupts import keep_interrupts
+
+keep_interrupts()
 
 
 class _OptionalCache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import all that it can compile, which is a fifth of a short run. A miss still does."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
     def save_overload(self, signature: Any, compiled: Any) -> None:
         try:
             super().save_overload(signature, compiled)
