@@ -1,19 +1,9 @@
-"""Time the fast sensitivity functions against the oracle and against vectorised NumPy, and print a Markdown table.
-
-Run it on an idle machine: python benchmarks/sensitivities.py
-Each rival's answer is compared with the fast one before it is timed.
-"""
-
-import time
-from functools import partial
+"""Time the fast sensitivity functions. mirror.py explains the table and the command line."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from mirror import Job, compare
 
-from yaglom.fast import companion_geometry, pareto, sensitivities, singular_values
 from yaglom.models.formulas import read_formula
-from yaglom.oracle.chapter import companions, objectives, perturbation, sensitivity
-from yaglom.oracle.chapter import singular_values as exact_singular_values
 
 NAMES = ("gamma", "h", "lambda", "sigma", "alpha", "wall")
 RATES = [
@@ -121,64 +111,38 @@ def fronts(columns):
 
 
 def matrices(count):
-    return {"M_kappa": random(count, 4, 6)}
+    return {"M_kappa": random(count, 4, 6).squeeze()}
 
 
 def on_grid(name="P", **fixed):
     return lambda points: fixed | {name: grid(points)}
 
 
-# The function, its two modules, what n counts, its arguments for n, the n for the oracle and for NumPy, NumPy's
-# answer, and the field that it must match.
+def numpy_conditioning(M_kappa):
+    values = np.linalg.svd(M_kappa, compute_uv=False)
+    return values, values[..., 0] / values[..., -1]
+
+
+POINTS = (10, 10_000, 100_000)
 JOBS = [
-    ("rate_sensitivity", sensitivities, sensitivity, "points, 4 × 6", on_grid(kappa=RATES), 2000, 100_000,
-     lambda P, **_: numpy_sensitivity(RATE_TERMS, P), "matrix"),
-    ("equilibrium_sensitivity", sensitivities, sensitivity, "points, 4 × 6", on_grid(b=SOURCES, r=FACTORS), 2000,
-     100_000, lambda P, **_: numpy_sensitivity(SOURCE_TERMS, P) - numpy_sensitivity(RATE_TERMS, P), "matrix"),
-    ("comparison_sensitivity", sensitivities, sensitivity, "points, 2 × 6", on_grid(A_C=A_C, A_K=A_K, w=[1, 1]), 2000,
-     100_000, lambda P, **_: numpy_sensitivity(COMPONENT_TERMS, P), "matrix"),
-    ("rate_changes", sensitivities, perturbation, "points, 4 rates", on_grid("P_new", kappa=RATES, P=START), 5000,
-     100_000, lambda P_new, **_: numpy_rate_changes(P_new)[0], "change"),
-    ("conditioning", singular_values, exact_singular_values, "matrices, 4 × 6", matrices, 1000, 20_000,
-     lambda M_kappa: np.linalg.svd(M_kappa, compute_uv=False), "singular_values"),
-    ("singular_directions", singular_values, exact_singular_values, "rows, 2n columns",
-     lambda rows: {"M_kappa": random(rows, 2 * rows)}, 12, 200, lambda M_kappa: np.linalg.svd(M_kappa)[1],
-     "singular_values"),
-    *(("pareto_optimal", pareto, objectives, f"points, {columns} objectives", fronts(columns), 2000, 100_000,
-       lambda objectives, **_: numpy_pareto(objectives), "") for columns in (2, 3, 5)),
-    ("companion_law", companion_geometry, companions, "walkers, d = 2", swarm, 150, 2000, numpy_law,
-     "log_probabilities"),
-    ("companion_odds", companion_geometry, companions, "triples, d = 2", triples, 5000, 200_000,
-     lambda **arguments: numpy_odds(**arguments)[0], "log_odds"),
+    Job("rate_sensitivity", "points, 4 × 6", on_grid(kappa=RATES), POINTS, 2000,
+        lambda P, **_: numpy_sensitivity(RATE_TERMS, P), "matrix"),
+    Job("equilibrium_sensitivity", "points, 4 × 6", on_grid(b=SOURCES, r=FACTORS), POINTS, 2000,
+        lambda P, **_: numpy_sensitivity(SOURCE_TERMS, P) - numpy_sensitivity(RATE_TERMS, P), "matrix"),
+    Job("comparison_sensitivity", "points, 2 × 6", on_grid(A_C=A_C, A_K=A_K, w=[1, 1]), POINTS, 2000,
+        lambda P, **_: numpy_sensitivity(COMPONENT_TERMS, P), "matrix"),
+    Job("rate_changes", "points, 4 rates", on_grid("P_new", kappa=RATES, P=START), POINTS, 5000,
+        lambda P_new, **_: numpy_rate_changes(P_new), "change change_of_minimum"),
+    Job("conditioning", "matrices, 4 × 6", matrices, (1, 2000, 20_000), 1000, numpy_conditioning,
+        "singular_values condition_number"),
+    Job("singular_directions", "rows, twice as many columns", lambda rows: {"M_kappa": random(rows, 2 * rows)},
+        (3, 20, 200), 12, lambda M_kappa: np.linalg.svd(M_kappa)[1], "singular_values"),
+    *(Job("pareto_optimal", f"points, {columns} objectives", fronts(columns), POINTS, 2000,
+          lambda objectives, **_: numpy_pareto(objectives)) for columns in (2, 3, 5)),
+    Job("companion_law", "walkers, d = 2", swarm, (10, 200, 2000), 150, numpy_law, "log_probabilities"),
+    Job("companion_odds", "triples of 500 walkers, d = 2", triples, (10, 20_000, 200_000), 5000, numpy_odds,
+        "log_odds by_lambda_alg by_log_epsilon_c"),
 ]  # fmt: skip
 
-
-def seconds(job, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-def main():
-    print("| Function | n counts | n | Against the oracle | n | Fast, ms | Against NumPy |")
-    print("|---|---|---|---|---|---|---|")
-    for name, fast_module, oracle_module, unit, arguments, middle, large, rival, field in JOBS:
-        fast, oracle = getattr(fast_module, name), getattr(oracle_module, name)
-        few, many = arguments(middle), arguments(large)
-        found = fast(**many)
-        np.testing.assert_allclose(getattr(found, field) if field else found, rival(**many), rtol=1e-7, atol=1e-9)
-        against_oracle = seconds(partial(oracle, **few), 1) / seconds(partial(fast, **few), 9)
-        own = seconds(partial(fast, **many), 9)
-        against_numpy = seconds(partial(rival, **many), 9) / own
-        print(
-            f"| `{name}` | {unit} | {middle:,} | {against_oracle:,.0f}× | {large:,} | {1000 * own:.1f} "
-            f"| {against_numpy:.1f}× |"
-        )
-
-
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        main()
+    compare(JOBS)

@@ -3,9 +3,9 @@
 import time
 
 
-def timed(job, repeats=5):
+def timed(job, repeats=5, rest=0.3):
     """The best time and the result. Idle BLAS threads spin for a while, so first wait out the last job's."""
-    time.sleep(0.3)
+    time.sleep(rest)
     result, seconds = job(), []
     for _ in range(repeats):
         began = time.perf_counter()
