@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from tests.gas.recorded_runs import LIVELY, faults, recorded, without
 from yaglom import Gas, InputError, audit, oracle
+from yaglom.analysis.auditing import claims
 from yaglom.cli.main import main
 from yaglom.oracle.euclidean_gas import cloning, motion
 
@@ -109,6 +110,16 @@ def test_long_moves_and_a_doubled_kick_are_counted_and_named():
     step = found.first.step
     y, x = (arrays(trace, swarm, "x")[step] for swarm in ("after_cloning", "after_kinetic"))
     assert oracle.check(CAPPED, x=y, Delta=x - y, h=0.2, v_max=1, theta=1).verdict == found.verdict
+
+
+def test_in_a_large_swarm_each_walker_has_its_turn(monkeypatch):
+    monkeypatch.setattr(claims, "MOST_PAIR_COORDINATES", 200)
+    trace = recorded(replace(LIVELY, D=(-9, 9)), steps=6)
+    assert audit(trace).passed
+    for step in trace["steps"]:
+        step["draws"]["u_div"][1] = (step["draws"]["u_div"][1] + 0.5) % 1
+    found = audit(trace)["step-companions"]
+    assert (found.first, found.count) == ((1, 1), 2)
 
 
 def test_overlapping_groups_fail_a_hypothesis_and_are_no_fault():

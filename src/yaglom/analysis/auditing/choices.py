@@ -32,7 +32,7 @@ class Softmax(NamedTuple):
 def _distances(s: Scene) -> tuple[Indices, Floats]:
     """Some living walkers, each with its q to the other living. NumPy is far quicker a coordinate at a time."""
     living = np.flatnonzero(s.alive)
-    walkers = thinned(living, len(living) * s.gas.d)[:, None]
+    walkers = thinned(living, len(living) * s.gas.d, s.step.number)[:, None]
     coordinates = zip(s.x.T[..., None], s.v.T[..., None], strict=True)
     q: Any = sum(squared_distance(s.gas, x, v, walkers, living) for x, v in coordinates)
     return walkers[:, 0], q[walkers != living].reshape(len(walkers), -1)
@@ -123,7 +123,7 @@ def donor_picked(s: Scene) -> Cases:
 def donor_in_law(s: Scene) -> Floats:
     """By index, and by distance from the dead walker."""
     dead, living = np.flatnonzero(~s.alive & are_candidates(s.companions_clone, s.alive)), np.flatnonzero(s.alive)
-    dead = thinned(dead, len(living) * s.gas.d)[:, None]
+    dead = thinned(dead, len(living) * s.gas.d, s.step.number)[:, None]
     to_donor, to_each = (squared_distance(s.gas, s.x, s.v, dead, j) for j in (s.companions_clone[dead], living))
     return both_ways(2 * _donor_places(s)[dead[:, 0]] - 1, np.sign(to_donor - to_each).mean(axis=1))
 

@@ -56,8 +56,10 @@ def among(chosen: Mask, failed: Mask, ratios: Floats | None = None) -> Cases:
     return Cases(failed[chosen], chosen.nonzero()[0], None if ratios is None else ratios[chosen])
 
 
-def thinned(walkers: Indices, coordinates_each: int) -> Any:
-    return walkers[:: len(walkers) * coordinates_each // MOST_PAIR_COORDINATES + 1]
+def thinned(walkers: Indices, coordinates_each: int, step: int) -> Any:
+    """The choice moves on with the step, so that each walker has its turn."""
+    stride = min(len(walkers) * coordinates_each // MOST_PAIR_COORDINATES + 1, len(walkers) or 1)
+    return walkers[step % stride :: stride]
 
 
 def whole_step(failed: Any, walker: int | None = None) -> Cases:

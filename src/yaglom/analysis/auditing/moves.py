@@ -177,7 +177,7 @@ def within_reach(s: Scene) -> Cases | tuple[str, ...]:
     reach = gas.h * gas.v_max * (1 + s.rounding.relative) + 2 * s.position_slack(s.after.x)
     reach += is_euler * longest * gas.sigma_pos * np.sqrt(gas.h)
     is_near = length(s.after.x - s.x) <= reach
-    far = thinned(np.flatnonzero(~is_near), s.x.size)
+    far = thinned(np.flatnonzero(~is_near), s.x.size, s.step.number)
     failed = np.zeros_like(is_near)
     failed[far] = length(s.after.x[far, None] - s.x).min(axis=1) > reach[far] + longest * gas.sigma_x
     return among(is_near | np.isin(np.arange(gas.N), far), failed)
