@@ -213,7 +213,14 @@ def test_no_constraint_rests_on_the_wrong_side_of_a_bound(constraint):
 
 @pytest.mark.parametrize(
     "constraint",
-    ["(p - 1)*moment <= 6", "log(moment/3) <= 0", "9/moment >= p", "moment/(1 + moment) <= 3/4", "(moment > 3) <= 0"],
+    [
+        "(p - 1)*moment <= 6",
+        "log(moment/3) <= 0",
+        "9/moment >= p",
+        "moment/(1 + moment) <= 3/4",
+        "(moment > 3) <= 0",
+        "abs(moment - 1) <= 2",
+    ],
 )
 def test_a_constraint_on_the_right_side_is_reached(constraint):
     found = tune(with_moment("p"), {"p": [1, 9]}, constraints=[constraint], cost="1/p", target="cost")

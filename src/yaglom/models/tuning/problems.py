@@ -143,11 +143,14 @@ def _refuse_wrong_side(
     others = {other: generator.permutation(sizes[::3, 0]) for other in quantities}
     others |= {other: axis.spread(generator.permutation(np.linspace(0, 1, 33))) for other, axis in axes.items()}
     for quantity in sorted(condition.names & quantities.keys() - {"cost"}):
-        point, direction = others | {quantity: sizes}, quantities[quantity].direction
+        direction = quantities[quantity].direction
+        point, ideal = others | {quantity: sizes}, 0.0 if direction < 0 else 1.0 if quantity == "decrement" else np.inf
         with np.errstate(invalid="ignore"):
             slope = condition.larger.partial(quantity).at(point) - condition.smaller.partial(quantity).at(point)
-        # Somewhere a worse value helps the constraint, at each point of the sample.
-        if np.atleast_2d(direction * slope < 0).any(axis=0).all():
+        larger, smaller = (side.at(others | {quantity: ideal}) for side in (condition.larger, condition.smaller))
+        # No bound rules out the ideal value, so the constraint must hold there too.
+        allows_ideal = np.any(larger > smaller if condition.is_strict else larger >= smaller)
+        if not allows_ideal and np.atleast_2d(direction * slope < 0).any(axis=0).all():
             kind = "an upper" if direction < 0 else "a lower"
             raise InputError(f"the constraint {brief(name)} cannot be shown: {quantity} has only {kind} bound")
 
