@@ -202,7 +202,7 @@ class Formulas:
         if _evaluate(grid.table, *program.tables, out):
             doubtful = (divmod(place, out.shape[1]) for place in np.flatnonzero(np.isnan(out)).tolist())
             for row, index in sorted(doubtful, key=lambda place: place[1]):
-                out[row, index] = _exact_value(*self.named[row], grid, index)
+                out[row, index] = _exact_value(self.named[row][0], self.named[row][1], grid, index)
         return out
 
 

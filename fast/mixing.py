@@ -29,6 +29,8 @@ from yaglom.models.results import QSD
 # A count that is whole up to rounding is taken as whole.
 _NEAR_WHOLE = 1 - 1e-12
 _CURVE_POINTS = 40
+# With logarithms under this, floats hold a cross ratio, and are far quicker than `scalars`.
+_FLOAT_LOGS = 150
 _LEAST_GAP = scalars.mpf("1e-1000")
 
 
@@ -48,7 +50,7 @@ def true_mixing_steps(Q: Any, epsilon: Any) -> int:
     limit = qsd(chain)
     if limit.period > 1:
         raise NoLimitError(f"Q has period {limit.period}, so it does not mix")
-    return Powers(chain, limit=limit).true_steps(float(names.read_tolerance(epsilon)))
+    return Powers(chain, limit=limit).true_steps(float(names.read_tolerance(epsilon, "epsilon")))
 
 
 def _read_kernel(given: Any) -> Chain:
@@ -100,12 +102,16 @@ def _whole_blocks(gap: Scalar, tolerance: Rational) -> Scalar:
         return math.inf
     if gap >= 1 or tolerance >= 1:
         return int(tolerance < 1)
+    if isinstance(gap, float) and 1e-300 < tolerance < 0.9:
+        return math.ceil(math.log(tolerance) / math.log1p(-gap) * _NEAR_WHOLE)
     return scalars.ceil(scalars.log(scalar(tolerance)) / scalars.log1p(-gap) * _NEAR_WHOLE)
 
 
 def _positive_columns(power: Power) -> Floats | None:
     """The logarithms of the columns that are not all zero, unless one of them holds a zero."""
     entries = logs(power)
+    if entries.min() > -np.inf:
+        return entries
     used = entries[:, entries.max(axis=0) > -np.inf]
     return used if used.size and used.min() > -np.inf else None
 
@@ -113,7 +119,10 @@ def _positive_columns(power: Power) -> Floats | None:
 def _block_gap(power: Power) -> Scalar:
     """c/C."""
     columns = _positive_columns(power)
-    return 0 if columns is None else scalars.exp(-np.ptp(columns, axis=0).max())
+    if columns is None:
+        return 0
+    widest = (columns.max(axis=0) - columns.min(axis=0)).max()
+    return (math if widest < _FLOAT_LOGS else scalars).exp(-widest)
 
 
 def _birkhoff_gap(power: Power) -> Scalar:
@@ -123,8 +132,8 @@ def _birkhoff_gap(power: Power) -> Scalar:
         return 0
     columns = columns - columns.max(axis=1, keepdims=True)
     columns -= columns.max(axis=0)
-    if columns.min() > -150:
-        return 2 / (scalars.sqrt(largest_cross_ratio(np.ascontiguousarray(np.exp(columns)))) + 1)
+    if columns.min() > -_FLOAT_LOGS:
+        return 2 / (math.sqrt(largest_cross_ratio(np.ascontiguousarray(np.exp(columns)))) + 1)
     widest = max(np.ptp(columns[row + 1 :] - columns[row], axis=1).max() for row in range(len(columns) - 1))
     return 2 / (scalars.exp(widest / 2) + 1)
 

@@ -22,7 +22,7 @@ def read_flags(given: Any, name: str) -> Mask:
     """From true and false or from 1 and 0, in any shape. A boolean array is not copied."""
     entries = as_array(given, name)
     if entries.dtype != bool:
-        for place in np.argwhere((entries != 0) & (entries != 1)):
+        for place in np.argwhere((entries != 0) & (entries != 1)).tolist():
             raise InputError(f"{place_name(name, place)} must be true or false, not {brief(entries[*place])}")
     return entries.astype(bool, copy=False)
 

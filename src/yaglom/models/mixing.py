@@ -141,10 +141,10 @@ def _factor(rho: Any) -> str:
     return approximately(exact(rho), 4) if gap > 1e-3 else f"1 - {approximately(gap, 3)}"
 
 
-def read_tolerance(tolerance: Any) -> Rational:
-    value = exact_at(repr(tolerance) if type(tolerance) is float else tolerance, "tolerance")
+def read_tolerance(tolerance: Any, name: str = "tolerance") -> Rational:
+    value = exact_at(repr(tolerance) if type(tolerance) is float else tolerance, name)
     if not exact(LEAST_TOLERANCE) <= value < 1:
-        raise InputError(f"tolerance must be at least {LEAST_TOLERANCE} and under 1, not {brief(tolerance)}")
+        raise InputError(f"{name} must be at least {LEAST_TOLERANCE} and under 1, not {brief(tolerance)}")
     return value
 
 

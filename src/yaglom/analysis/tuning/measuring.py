@@ -179,7 +179,7 @@ def tune_by_runs(
             raise Diverged
         counts = len(entrants), replicas, next(runs), None if own else settings["steps"]
         diverged = list(experiment.diverged.values())
-        found = Measurements(first, records, gain and at_start, gain, slopes, history, *counts, diverged)
+        found = Measurements(first, records, at_start if gain else None, gain, slopes, history, *counts, diverged)
         return checked(*P.values()), found
 
     progress("screening the ranges with short series of runs")
