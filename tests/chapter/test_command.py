@@ -79,9 +79,9 @@ def test_standard_input_and_no_input():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "not valid JSON"),
-        (b"\xff\xfe\xfd", "not valid JSON"),
-        ("[" * 100_000, "not valid JSON"),
+        ("", "is empty"),
+        (b"\xff\xfe\xfd", "not UTF-8"),
+        ("[" * 100_000, "nested too deeply"),
         ("[1]", "one object"),
         ('{"r": 1, "r": 2}', "'r' appears twice"),
         ('{"self": 1, "label": 2}', "unknown argument 'self', 'label'"),
@@ -97,5 +97,5 @@ def test_bad_input_is_named(run, content, message):
 
 
 def test_a_missing_file_is_named(tmp_path):
-    with pytest.raises(InputError, match="cannot read"):
+    with pytest.raises(InputError, match="cannot be read"):
         CliRunner().invoke(check_command, [LABEL, str(tmp_path / "absent.json")], catch_exceptions=False)

@@ -16,6 +16,7 @@ from yaglom.models.jump_processes import JumpProcess
 from yaglom.models.limits import MAX_CERTIFIED_MIXING_STATES, MAX_MIXING_STATES, MAX_RESULT_ENTRIES
 from yaglom.models.mixing import read_tolerance
 from yaglom.models.queries import read_chain, read_digits, read_start
+from yaglom.models.results import Absorption
 lazy from yaglom import fast, oracle
 lazy from yaglom.analysis import continua
 lazy from yaglom.fast.spectrum import remembering
@@ -89,8 +90,8 @@ def _continuous(
     found = convergence.mixing(model, limit, V=V, certify=certify) if mixing else None
     wanted = DEFAULT_DIGITS if digits is None else read_digits(digits)
     report = continua.solve(model, start, wanted, True if digits else certify, progress)
-    is_small = report.qsd is not None and len(report.qsd.points) <= convergence.MOST_STATES_UNASKED
-    if mixing is None and is_small and model.time == "discrete":
+    has_few_points = report.qsd is not None and len(report.qsd.points) <= convergence.MOST_STATES_UNASKED
+    if mixing is None and has_few_points and model.time == "discrete":
         progress("finding mixing bounds")
         with suppress(AccuracyError):
             found = convergence.mixing(model, limit, certify=False if certify is False else None)
@@ -140,22 +141,29 @@ def _gather(solver: Any, chain: Chain, start: Any, options: dict[str, int], prop
     if chain.branches:
         notes.append("The chain branches: rates are those of its expected mass, and absorption is not defined.")
     else:
-        from_start = None if start is None else solver.absorption(chain, start, **options)
         try:
             absorption = solver.absorption(chain, **options)
         except SizeError as error:
             notes.append(f"Absorption from every state is left out: {error}.")
     if start is not None:
         position = chain.states.find(start)
+        is_live_state = position is not None and not chain.absorbing[position]
+        if absorption and is_live_state:
+            from_start = _from_state(absorption, int(chain.live.searchsorted(position)))
+        elif not chain.branches:
+            from_start = solver.absorption(chain, start, **options)
         is_plain = len(qsds) == 1 == len(chain.classes) and qsds[0].period == 1
         try:
             # In one aperiodic class every live start reaches the one QSD, so it need not be found twice.
-            reuses = is_plain and position is not None and not chain.absorbing[position]
-            limit = qsds[0] if reuses else solver.qsd(chain, start, **options)
+            limit = qsds[0] if is_plain and is_live_state else solver.qsd(chain, start, **options)
         except (NoLimitError, NoQSDError) as error:
             notes.append(_sentence(error))
     digits = options.get("digits")
     return Report(chain, qsds[:most], absorption, start, limit, from_start, tuple(notes), digits)
+
+
+def _from_state(found: Absorption, place: int) -> Absorption:
+    return replace(found, numbers={key: numbers[place] for key, numbers in found.numbers.items()}, has_start=True)
 
 
 def _sentence(error: Exception) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from yaglom.analysis.sections import Section, Sectioned
 from yaglom.models.chain import Chain
 from yaglom.models.display import Table, state_table
+from yaglom.models.labels import plain_label
 from yaglom.models.mixing import Mixing
 from yaglom.models.numbers import Enclosed, Numbers
 from yaglom.models.results import FAST_DIGITS, FAST_TOLERANCE, QSD, Absorption
@@ -194,10 +195,3 @@ def _describe(chain: Chain) -> str:
     if live < len(chain):
         text += f"; absorbing: {chain.states.select(chain.absorbing.nonzero()[0]).summary()}"
     return text + "."
-
-
-def plain_label(label: Any) -> Any:
-    if isinstance(label, tuple):
-        return [plain_label(part) for part in label]
-    label = label.item() if hasattr(label, "item") else label
-    return label if isinstance(label, str | int) else str(label)

@@ -20,7 +20,12 @@ lazy from yaglom.models.expressions import read_float
 @click.option(
     "--start", metavar="STATE", help="Also give the limit, the mean time and the endings from this state or point."
 )
-@click.option("--digits", type=int, metavar="D", help="Certify D significant digits, however long that takes.")
+@click.option(
+    "--digits",
+    type=int,
+    metavar="D",
+    help="Certify D significant digits, however long that takes. For a continuous model, refine its mesh too.",
+)
 @click.option(
     "--certify/--no-certify", default=None, help="Always or never certify. By default, if it takes a few seconds."
 )

@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Iterable
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import click
@@ -14,8 +13,9 @@ lazy from rich.table import Column, Table
 lazy from rich.text import Text
 
 from yaglom.cli.progress import progress
-from yaglom.models.errors import InputError, SizeError
-lazy from yaglom.formats.json_text import without_repeats
+from yaglom.models.errors import InputError
+lazy from yaglom.formats.input_files import read_text, reading, stream_text
+lazy from yaglom.formats.json_text import decode_json
 lazy from yaglom.models.verdicts import TABLE_HEADINGS
 lazy from yaglom.oracle.checks.registry import find, statements
 
@@ -77,18 +77,10 @@ def _print_table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> 
 
 
 def _read_arguments(source: str) -> dict[str, Any]:
-    try:
-        with sys.stdin.buffer if source == "-" else Path(source).open("rb") as stream:
-            content = stream.read(MAX_INPUT_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {source}: {error.strerror}") from None
-    if len(content) > MAX_INPUT_BYTES:
-        raise SizeError(f"{source} is past the limit of {MAX_INPUT_BYTES:,} bytes")
-    try:
-        # Decimals stay as text, so that 0.1 is one tenth and 1e-400 is not zero.
-        arguments = json.loads(content, parse_float=str, parse_constant=str, object_pairs_hook=without_repeats)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{source} is not valid JSON: {error}") from None
-    if not isinstance(arguments, dict):
-        raise InputError(f'{source} must hold one object of arguments, such as {{"r": "1/2"}}')
+    with reading("standard input" if source == "-" else source):
+        text = stream_text(sys.stdin.buffer, MAX_INPUT_BYTES) if source == "-" else read_text(source, MAX_INPUT_BYTES)
+        # Decimals stay as text, which serves for a formula as well as for a number.
+        arguments = decode_json(text, as_text=True)
+        if not isinstance(arguments, dict):
+            raise InputError('it must hold one object of arguments, such as {"r": "1/2"}')
     return arguments

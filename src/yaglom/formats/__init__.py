@@ -1,5 +1,5 @@
 """Reading and writing files."""
 
-from yaglom.formats.files import load, save
+lazy from yaglom.formats.files import load, save
 
 __all__ = ["load", "save"]

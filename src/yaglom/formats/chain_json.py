@@ -1,6 +1,5 @@
 """The yaglom-chain/1 format."""
 
-import numbers
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -18,7 +17,7 @@ from yaglom.formats.wording import counted, float_rounding_notes, killing_notes,
 from yaglom.models.chain import Chain
 from yaglom.models.entries import Indices, Mask, Rationals, Time
 from yaglom.models.errors import InputError
-from yaglom.models.labels import Labels
+from yaglom.models.labels import Labels, plain_label
 from yaglom.models.limits import MAX_NUMBER_LENGTH, refuse_above
 from yaglom.models.rationals import ZERO, Rational, brief, exact
 
@@ -86,7 +85,7 @@ def chain_from_object(decoded: Any) -> Chain:
 
 def chain_to_object(chain: Chain) -> dict[str, Any]:
     """The JSON object of a chain, with exact values as strings. Tuple labels become lists, and unusual ones text."""
-    labels = [_plain_label(label) for label in chain.states]
+    labels = [plain_label(label) for label in chain.states]
     _read_labels(labels)  # Refuses labels that would not load again, such as two with the same text.
     transitions: list[list[Any]] = []
     vectors: dict[str, list[list[Any]]] = {"kill": [], "branch": []}
@@ -146,12 +145,6 @@ def _label(given: Any, name: str, number: int, depth: int = 0) -> Hashable:
 
 def _is_encodable(text: str) -> bool:
     return text.isascii() or text.encode(errors="replace").decode() == text
-
-
-def _plain_label(label: Any) -> Any:
-    if isinstance(label, tuple):
-        return [_plain_label(part) for part in label]
-    return int(label) if isinstance(label, numbers.Integral) else str(label)
 
 
 def _positions(states: Labels, items: Sequence[tuple[Any, ...]], end: int, name: str) -> Indices:

@@ -3,10 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import IO
 
 from yaglom.formats.output import FilePath
 from yaglom.models.errors import InputError
 from yaglom.models.limits import refuse_above
+
+_JSON_ADVICE = "Save it as plain JSON in UTF-8"
 
 
 @contextmanager
@@ -20,15 +23,20 @@ def reading(path: FilePath) -> Iterator[None]:
         raise type(error)(f"{os.fspath(path)}: {error}") from None
 
 
-def read_text(path: FilePath, most_bytes: int | None = None, advice: str = "Save it as plain JSON in UTF-8") -> str:
-    """The file's text, without a byte-order mark and with Unix line ends. `advice` is for a file that is not text."""
+def read_text(path: FilePath, most_bytes: int | None = None, advice: str = _JSON_ADVICE) -> str:
     with open(path, "rb") as stream:
-        if most_bytes is None:
-            content = stream.read()
-        else:
+        if most_bytes is not None:
             refuse_above(most_bytes, os.fstat(stream.fileno()).st_size, "bytes")
-            # A pipe has no size until it is read.
-            refuse_above(most_bytes, len(content := stream.read(most_bytes + 1)), "bytes or more")
+        return stream_text(stream, most_bytes, advice)
+
+
+def stream_text(stream: IO[bytes], most_bytes: int | None, advice: str = _JSON_ADVICE) -> str:
+    """The text, without a byte-order mark and with Unix line ends. `advice` is for what is not text."""
+    if most_bytes is None:
+        content = stream.read()
+    else:
+        # A pipe has no size until it is read.
+        refuse_above(most_bytes, len(content := stream.read(most_bytes + 1)), "bytes or more")
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:

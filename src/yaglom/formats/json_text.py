@@ -9,13 +9,14 @@ from yaglom.models.errors import InputError
 from yaglom.models.rationals import brief
 
 
-def decode_json(text: str) -> Any:
-    """The object in `text`. A number with a point or an exponent becomes a `Decimal`.
+def decode_json(text: str, as_text: bool = False) -> Any:
+    """The object in `text`. A number with a point or an exponent becomes a `Decimal`, or `as_text` a string.
 
     The standard parser is used because it names the line of a fault and can see a repeated key.
     """
+    decimal, constant = (str, str) if as_text else (Decimal, float)
     try:
-        return json.loads(text, parse_float=Decimal, object_pairs_hook=without_repeats)
+        return json.loads(text, parse_float=decimal, parse_constant=constant, object_pairs_hook=without_repeats)
     except InputError:
         raise
     except json.JSONDecodeError as error:

@@ -93,3 +93,10 @@ class Labels(Sequence[Any]):
 
     def __repr__(self) -> str:
         return f"[{self.summary(20)}]"
+
+
+def plain_label(label: Any) -> Any:
+    """A label as JSON holds it: a whole number, a list for a tuple, and otherwise its text."""
+    if isinstance(label, tuple):
+        return [plain_label(part) for part in label]
+    return int(label) if isinstance(label, numbers.Integral) else str(label)

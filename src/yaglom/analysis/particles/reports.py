@@ -13,12 +13,11 @@ from yaglom.analysis.particles.estimates import Estimate, spell
 from yaglom.analysis.particles.ladders import Rung
 from yaglom.analysis.particles.starts import Placement
 from yaglom.analysis.particles.subjects import axis_names, branches
-from yaglom.analysis.reports import plain_label
 from yaglom.analysis.sections import Section, Sectioned
 from yaglom.models.display import MOST_ROWS, Table
 from yaglom.models.entries import Floats
 from yaglom.models.errors import AccuracyError, InputError
-from yaglom.models.labels import Labels
+from yaglom.models.labels import Labels, plain_label
 from yaglom.models.particle_requests import Request
 from yaglom.models.rationals import brief
 lazy from yaglom.analysis.particles.plots import draw
