@@ -10,7 +10,8 @@ import numpy as np
 from yaglom.fast.arithmetic import ROUNDOFF
 from yaglom.fast.blocks import Block
 from yaglom.fast.quasi_stationary import qsd
-from yaglom.fast.squaring import Power, euler_step
+from yaglom.fast.squaring import Power, first_step
+from yaglom.fast.stepping import Stepper
 from yaglom.fast.wide import Scalar, scalar, scalars
 from yaglom.models.chain import Chain
 from yaglom.models.entries import Floats
@@ -32,10 +33,10 @@ class Powers:
         step, self._jumps = ONE, 1
         if not chain.is_discrete:
             self._jumps = fastest_rate(block) * scalar(h)
-            step = euler_step(self._jumps, scalar(ONE), block.size)
-        first = Power(block, scalar(step * h))
+            step = first_step(self._jumps, scalar(ONE), block.size)
+        first = Power.first(Stepper(block), step * h)
         for _ in range(int(step.denominator).bit_length() - 1):
-            first.square()
+            first = first.times(first)
         self._squares = [first]
 
     def square(self, doublings: int) -> Power:

@@ -1,98 +1,110 @@
 """Moving a law forward one step at a time, or one uniformised jump at a time. Nothing is subtracted."""
 
 import numpy as np
-from numba import uint64
 
-from yaglom.fast.arithmetic import (
-    WIDE_ZERO,
-    compiled,
-    minus_product,
-    narrowed,
-    negated,
-    normalised,
-    plus,
-    times,
-    widened,
-)
-from yaglom.fast.blocks import Block, Rows
-from yaglom.fast.sparse_products import row_product, scaled_entries
+from yaglom.fast.arithmetic import compiled, narrowed, over, times
+from yaglom.fast.blocks import Block
+from yaglom.fast.step_kernels import SparseStep, dense_steps, float_steps, wide_steps
 from yaglom.fast.wide import Packed, Scalar, Wide, packed, scalars
-from yaglom.models.entries import Floats, Indices
 
 _TAIL = 2.0**-56
-# On floats, each entry of the vector stays within this factor of its own scale. Entries of the matrix are held between
-# `_LEAST_ENTRY` and its inverse, which then changes no sum that is in range, and keeps every product a normal float.
-_RANGE = 2.0**300
-_LEAST_ENTRY = 2.0**-700
-_LEAST_FLOAT_STEPS = 8
+_LEAST_FLOAT_STEPS = 4
 
 
 class Stepper:
-    """The stochastic matrix I − B/`rate`, on laws or `backward` on functions. Vectors end with the dead mass."""
+    """The stochastic matrix I − B/`rate`, on laws or `backward` on functions. Vectors end with the dead mass.
+
+    Work is counted in units of about half a nanosecond: `step_work` for a step on floats, and `work` for all so far.
+    """
 
     def __init__(self, block: Block, backward: bool = False) -> None:
-        self.block = block
+        self.block, self.backward, self.steps, self.work = block, backward, 0, 0.0
         if block.chain.is_discrete:
             self.rate, self.stay = scalars.one, block.stay
         else:
             self.rate = block.outflow.max() * 1.0625 or scalars.one
             self.stay = (Wide.full(block.size, self.rate) - block.outflow) / self.rate
         self.leak = Wide.full(block.size, 0) if backward else block.leak / self.rate
-        self.work = block.size**2 / 4 if block.is_dense else len(block.edges.rates) + 3 * block.size
-        self.steps_taken = 0
         if block.is_dense:
             jumps = block.chain.entries.jumps
             self._matrix = np.ascontiguousarray(jumps.T if backward else jumps).view()
             self._matrix.flags.writeable = False
+            self.step_work = block.size * (len(block.chain) / 2 + 30)
         else:
-            self._rows = self._with_cemetery(block.rows(left=not backward))
+            self._sparse = self._sparse_step()
+            diagonals = len(self._sparse.offsets)
+            self.step_work = 0.5 * (diagonals or 5 * len(self._sparse.jumps) / block.size) * block.size + block.size
 
-    def _with_cemetery(self, rows: Rows) -> Rows:
-        leaking = np.flatnonzero(self.leak.positive).astype(np.uint32)
-        starts = np.append(rows.starts, rows.starts[-1] + len(leaking))
-        rates = np.append((Wide(rows.rates) / self.rate).data, self.leak.data[leaking])
-        return Rows(starts, np.append(rows.columns, leaking), rates)
+    def _sparse_step(self) -> SparseStep:
+        size, (starts, targets, rates) = self.block.size, self.block.rows(left=self.backward)
+        sources = np.repeat(np.arange(size, dtype=np.uint32), np.diff(starts))
+        shifts = targets + np.uint32(size) - sources
+        is_used = np.zeros(2 * size, dtype=bool)
+        is_used[shifts] = True
+        offsets = lanes = np.zeros(0, dtype=np.int64)
+        if np.count_nonzero(is_used) * size <= 3 * len(targets):
+            offsets, lanes = np.flatnonzero(is_used) - size, (np.cumsum(is_used) - 1)[shifts]
+        jumps = (Wide(rates) / self.rate).data
+        return SparseStep(sources, targets, jumps, self.stay.data, self.leak.data, offsets, lanes.astype(np.uint32))
 
     def step(self, vector: Wide, count: int, total: Wide | None = None, weights: Wide | None = None) -> Wide:
         """The vector `count` steps on. Each one on the way is added to `total`, times its weight."""
-        self.steps_taken += count
-        moved = vector.copy()
+        return self._last_two(vector, count, total, weights)[1]
+
+    def _last_two(self, vector: Wide, count: int, total: Wide | None, weights: Wide | None) -> tuple[Wide, Wide]:
+        before, moved = vector.copy(), vector.copy()
         sums, factors = (moved.data, moved.data[:0]) if total is None or weights is None else (total.data, weights.data)
+        self.steps, self.work = self.steps + count, self.work + count * self.step_work + 100_000
         if self.block.is_dense:
             rest = (self.stay.data, self.leak.data, packed(1 / self.rate))
-            _dense_steps(moved.data, count, self._matrix, self.block.members, rest, sums, factors)
-            return moved
-        stay, done, pause = np.append(self.stay.data, 1), 0, _LEAST_FLOAT_STEPS
+            dense_steps(moved.data, before.data, count, self._matrix, self.block.members, rest, sums, factors)
+            return before, moved
+        # Scaling the matrix for floats costs about as much as a wide step.
+        done, pause, wide_work = 0, _LEAST_FLOAT_STEPS, 8 * len(self._sparse.jumps) + 12 * len(vector)
         while done < count:
-            taken = 0
-            if count - done >= _LEAST_FLOAT_STEPS:
-                taken = _float_steps(moved.data, count - done, self._rows, stay, sums, factors[done:])
+            taken = float_steps(moved.data, before.data, count - done, self._sparse, sums, factors[done:])
+            done, more = done + taken, 0
             pause = _LEAST_FLOAT_STEPS if taken >= _LEAST_FLOAT_STEPS else 2 * pause
-            if taken < _LEAST_FLOAT_STEPS:
-                more = min(pause, count - done - taken)
-                _wide_steps(moved.data, more, self._rows, stay, sums, factors[done + taken :])
-                taken += more
-            done += taken
-        return moved
+            if taken < _LEAST_FLOAT_STEPS and (more := min(pause, count - done)):
+                wide_steps(moved.data, before.data, more, self._sparse, sums, factors[done:])
+            done, self.work = done + more, self.work + (1 + more) * wide_work
+        return before, moved
 
     def advance(self, vector: Wide, duration: Scalar, most_steps: float) -> Wide | None:
-        """The vector after `duration`, or None if the steps taken would pass `most_steps`."""
+        """The vector after `duration`, or None if that takes more than `most_steps`."""
+        mean = self.rate * duration
+        if mean > most_steps:
+            return None
         if self.block.chain.is_discrete:
             return self.step(vector, int(duration))
         # A Poisson number of steps. The weights are normalised at the end, so e^(−mean) is never formed.
-        mean, total, weight, weight_sum, taken = self.rate * duration, vector.copy(), scalars.one, scalars.one, 0
-        count = int(mean + 8 * scalars.sqrt(mean)) + 16
-        while self.steps_taken + count <= most_steps:
-            factors = Wide.full(count, mean) / Wide.of(np.arange(taken + 1.0, taken + count + 1))
-            weights = Wide(_running_products(factors.data)) * weight
-            vector = self.step(vector, count, total, weights)
+        total, weight, weight_sum, taken = vector.copy(), scalars.one, scalars.one, 0
+        count = int(mean + 9 * scalars.sqrt(mean)) + 16
+        while taken + count <= most_steps:
+            weights = poisson_weights(mean, taken, count) * weight
+            before, vector = self._last_two(vector, count, total, weights)
             taken, weight, weight_sum = taken + count, weights.at(count - 1), weight_sum + weights.sum()
-            tail = weight * mean / (taken + 1 - mean)
-            alive, can_die = vector[:-1].sum(), self.leak.positive.any()
-            if tail * alive <= _TAIL * total[:-1].min() and (not can_die or tail <= _TAIL * total.at(-1)):
+            # No later step multiplies an entry by more than this one did at most, as the matrix is nonnegative.
+            ratio = mean / (taken + 1) * max(1, _largest_ratio(vector.data, before.data))
+            if ratio < 1 and _largest_ratio((vector * (weight / (1 - ratio))).data, total.data) <= _TAIL:
                 return total / weight_sum
             count = max(16, taken // 8)
         return None
+
+
+def poisson_weights(mean: Scalar, taken: int, count: int) -> Wide:
+    """The probabilities of the next `count` numbers of jumps, over that of `taken` jumps."""
+    return Wide(_running_products((Wide.full(count, mean) / Wide.of(np.arange(taken + 1.0, taken + count + 1))).data))
+
+
+@compiled
+def _largest_ratio(a: Packed, b: Packed) -> float:
+    """Of the entries where a is positive."""
+    largest = 0.0
+    for index in range(len(a)):
+        if a[index].real:
+            largest = max(largest, narrowed(over(a[index], b[index])) if b[index].real else np.inf)
+    return largest
 
 
 @compiled
@@ -100,86 +112,3 @@ def _running_products(factors: Packed) -> Packed:
     for index in range(1, len(factors)):
         factors[index] = times(factors[index - 1], factors[index])
     return factors
-
-
-@compiled
-def _float_steps(vector: Packed, count: int, rows: Rows, stay: Packed, total: Packed, weights: Packed) -> int:
-    """Up to `count` steps with each state on a scale of its own, until one leaves its range. Gives the number taken."""
-    starts, columns, _ = rows
-    size, least = len(vector), np.inf
-    x, y, sums, diagonal = np.empty(size), np.empty(size), np.zeros(size), np.empty(size)
-    scales = np.empty(size, dtype=np.complex128)
-    for state in range(size):
-        least = min(least, vector[state].imag if vector[state].real else np.inf)
-    if least == np.inf:
-        return count
-    for state in range(size):
-        x[state], scales[state] = vector[state].real, complex(1, max(vector[state].imag, least))
-        diagonal[state] = max(narrowed(stay[state]), _LEAST_ENTRY) if stay[state].real else 0.0
-    values, exponent = scaled_entries(rows, scales, scales, _LEAST_ENTRY), weights[0].imag if len(weights) else 0.0
-    taken = 0
-    while taken < count and not (len(weights) and abs(weights[taken].imag - exponent) > 600):
-        outside = 0
-        for state in range(size):
-            y[state] = row_product(starts, columns, values, x, state)
-        for state in range(size):
-            y[state] += diagonal[state] * x[state]
-            outside += (y[state] > _RANGE) | ((y[state] < 1 / _RANGE) & (y[state] != 0))
-        if outside:
-            break
-        x, y = y, x
-        if len(weights):
-            weight = narrowed(complex(weights[taken].real, weights[taken].imag - exponent))
-            for state in range(size):
-                sums[state] += weight * x[state]
-        taken += 1
-    for state in range(size):
-        vector[state] = normalised(x[state], scales[state].imag)
-        if len(weights):
-            total[state] = plus(total[state], normalised(sums[state], scales[state].imag + exponent))
-    return taken
-
-
-@compiled
-def _wide_steps(vector: Packed, count: int, rows: Rows, stay: Packed, total: Packed, weights: Packed) -> None:
-    starts, columns, rates = rows
-    inflow = np.empty(len(vector), dtype=np.complex128)
-    for step in range(count):
-        for state in range(len(vector)):
-            inflow[state] = WIDE_ZERO
-            for slot in range(uint64(starts[state]), uint64(starts[state + 1])):
-                inflow[state] = minus_product(inflow[state], negated(vector[columns[slot]]), rates[slot])
-        for state in range(len(vector)):
-            vector[state] = plus(times(vector[state], stay[state]), inflow[state])
-        for state in range(len(vector) if len(weights) else 0):
-            total[state] = plus(total[state], times(vector[state], weights[step]))
-
-
-@compiled
-def _dense_steps(
-    vector: Packed,
-    count: int,
-    matrix: Floats,
-    members: Indices,
-    rest: tuple[Packed, Packed, complex],
-    total: Packed,
-    weights: Packed,
-) -> None:
-    stay, leak, per_step = rest
-    size = len(stay)
-    inflow = np.empty(size, dtype=np.complex128)
-    for step in range(count):
-        dying = WIDE_ZERO
-        for state in range(size):
-            inflow[state] = WIDE_ZERO
-            if leak[state].real != 0:
-                dying = plus(dying, times(vector[state], leak[state]))
-        for state in range(size):
-            row, mass = matrix[members[state]], negated(vector[state])
-            for target in range(size):
-                inflow[target] = minus_product(inflow[target], mass, widened(row[uint64(members[target])]))
-        for state in range(size):
-            vector[state] = plus(times(vector[state], stay[state]), times(inflow[state], per_step))
-        vector[size] = plus(vector[size], dying)
-        for state in range(size + 1 if len(weights) else 0):
-            total[state] = plus(total[state], times(vector[state], weights[step]))

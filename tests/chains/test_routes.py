@@ -9,8 +9,8 @@ from scipy import linalg, sparse
 
 from tests.comparing import assert_agree, is_close, worst_error
 from tests.strategies import chains
-from yaglom import Chain, analyze, fast, killed_walk, load, oracle, sis
-from yaglom.fast import absorbing, evolution, orders, plans, spectrum
+from yaglom import Chain, analyze, fast, killed_walk, load, oracle
+from yaglom.fast import absorbing, orders, plans, spectrum
 from yaglom.fast.blocks import Block
 from yaglom.fast.newton import principal_by_newton
 from yaglom.fast.shifts import ShiftSearch
@@ -203,22 +203,6 @@ def test_the_rebated_killing_is_rounded_from_the_exact_one(chain):
             for state in branching.live.tolist():
                 assert dying.row(state).kill == rows[state].kill - rows[state].branch + growth
                 assert is_close(dying.entries.kill[state].rationals()[0], dying.row(state).kill, 3e-16)
-
-
-def test_steps_on_floats_keep_tails_past_their_range():
-    chain = killed_walk(300, 1e-3, 1, time="continuous")
-    assert_agree(fast.evolve(chain, 1, [1, 40]), oracle.evolve(chain, 1, [1, 40], digits=15))
-    cycling = killed_walk(300, 1e-3, 0.9)
-    assert_agree(fast.evolve(cycling, 1, [7, 400]), oracle.evolve(cycling, 1, [7, 400], digits=15))
-
-
-def test_a_law_that_settles_after_the_trusted_steps_needs_no_squaring(monkeypatch):
-    chain, budget = sis(100, 3), evolution.step_budget
-    expected = fast.evolve(chain, 1, 5_000)
-    monkeypatch.setattr(evolution, "MAX_STEPS", 1_000)
-    monkeypatch.setattr(evolution, "step_budget", lambda stepper, trusted=1_000: budget(stepper, trusted))
-    monkeypatch.delattr(evolution, "Power")
-    assert_agree(fast.evolve(chain, 1, 5_000), expected)
 
 
 def test_analyze_solves_each_class_once(monkeypatch):

@@ -98,13 +98,15 @@ def test_branching_chains_agree_with_the_oracle():
     hold_against_oracle(st.tuples(branching, st.sampled_from([1e-30, 0.7, [40, "1/3"]])), 40, most_declined=0)
 
 
-def test_a_large_sparse_chain_is_stepped_and_a_late_time_refused():
+def test_a_large_sparse_chain_is_stepped_and_a_late_time_refused(monkeypatch):
     size = 5000
     chain = Chain.from_rates(sparse.eye_array(size, k=1, format="csr"), kill=0)
     poisson = fast.semigroup(chain, 3, {size - 2: 1}).log_values[0]
     assert poisson == pytest.approx(float((size - 2) * mpmath.log(3) - 3 - mpmath.loggamma(size - 1)), rel=1e-12)
+    np.testing.assert_allclose(fast.semigroup(chain, 1e9).values, 1, rtol=1e-10)
+    monkeypatch.setattr("yaglom.fast.marching.MAX_STEPS", 20_000)
     with pytest.raises(SizeError, match="give start="):
-        fast.semigroup(chain, 1e9)
+        fast.semigroup(chain, 1e9, {size - 2: 1})
 
 
 @each_path

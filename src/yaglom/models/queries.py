@@ -76,17 +76,23 @@ def read_start(chain: Chain, start: Any) -> Start:
 
 def read_times(chain: Chain, time: Any) -> tuple[list[Rational], bool]:
     """The times, exactly, and whether a single one was given."""
+    # Going through an array would take as long as a small chain's whole answer.
+    if type(time) in (int, float):
+        return [_read_time(chain, time)], True
     given = as_array(list(time) if isinstance(time, range) else time, "time")
     if given.ndim > 1 or not given.size:
         raise InputError(f"time must be a number or a list of numbers, not of shape {given.shape}")
     refuse_above(MAX_RECORDED_ENTRIES, given.size * len(chain), "entries, one for each time and state,")
-    times = [exact_at(value, "time") for value in given.ravel()]
-    for value, moment in zip(given.ravel(), times, strict=True):
-        if moment < 0:
-            raise InputError(f"time: {brief(value)} is negative")
-        if chain.is_discrete and moment.denominator != 1:
-            raise InputError(f"time: {brief(value)} is not a whole number of steps, and the chain is discrete")
-    return times, not given.ndim
+    return [_read_time(chain, value) for value in given.ravel()], not given.ndim
+
+
+def _read_time(chain: Chain, value: Any) -> Rational:
+    time = exact_at(value, "time")
+    if time < 0:
+        raise InputError(f"time: {brief(value)} is negative")
+    if chain.is_discrete and time.denominator != 1:
+        raise InputError(f"time: {brief(value)} is not a whole number of steps, and the chain is discrete")
+    return time
 
 
 def read_count(count: Any, name: str) -> int:

@@ -18,9 +18,11 @@ def read_function(states: Labels, f: Any) -> np.ndarray:
 
     f is one number, a list, a mapping from labels (0 elsewhere) or a function of the label. None stands for 1.
     """
+    if f is None:
+        return np.ones(len(states))
     if callable(f):
         f = as_array([f(state) for state in states], "f")
-    given = per_state(1 if f is None else f, states, "f")
+    given = per_state(f, states, "f")
     if given.dtype == object:
         pairs = zip(states, given, strict=True)
         return np.array([exact_at(value, f"f of state {brief(state)}") for state, value in pairs], dtype=object)
