@@ -41,7 +41,7 @@ def small_eigenfunction(chain: Chain) -> Eigenfunction | None:
 
 def small_absorption(chain: Chain) -> Absorption | None:
     """From each state, if every one of them is sure to end."""
-    if (jumps := _plain_jumps(chain)) is None:
+    if (jumps := plain_jumps(chain)) is None:
         return None
     found = np.empty((2 + len(chain) - len(chain.live), len(chain.live)))
     if not _absorb(jumps, chain.entries.kill.mantissa, chain.live, found):
@@ -61,7 +61,7 @@ def _numbers(**values: Any) -> dict[Any, Rounded]:
     return {name: _number(value) for name, value in values.items()}
 
 
-def _plain_jumps(chain: Chain) -> Floats | None:
+def plain_jumps(chain: Chain) -> Floats | None:
     """The jumps of a small chain that does not branch, if floats hold all its numbers."""
     entries = chain.entries
     if not (1 < len(chain.live) <= len(chain) <= MOST_STATES) or entries.jump_exponents is not None or chain.branches:
@@ -73,7 +73,7 @@ def _plain_jumps(chain: Chain) -> Floats | None:
 
 def _solved(chain: Chain) -> tuple[Floats, float, float, float] | None:
     """The law and the right vector, the decay, the decay rate and the survival."""
-    if (jumps := _plain_jumps(chain)) is None:
+    if (jumps := plain_jumps(chain)) is None:
         return None
     entries, vectors = chain.entries, np.empty((2, len(chain.live)))
     error, decay, survival, _ = _principal(jumps, entries.kill.mantissa, entries.stay.mantissa, chain.live, vectors)
@@ -87,7 +87,7 @@ def _solved(chain: Chain) -> tuple[Floats, float, float, float] | None:
 
 
 @compiled
-def _among_live(jumps: Floats, kill: Floats, live: Indices) -> tuple[Floats, Floats]:
+def among_live(jumps: Floats, kill: Floats, live: Indices) -> tuple[Floats, Floats]:
     """The jumps between live states, and the rate of all else."""
     rates, leak = np.empty((len(live), len(live))), np.empty(len(live))
     for row in range(len(live)):
@@ -103,7 +103,7 @@ def _among_live(jumps: Floats, kill: Floats, live: Indices) -> tuple[Floats, Flo
 
 @compiled
 def _principal(jumps: Floats, kill: Floats, stay: Floats, live: Indices, vectors: Floats) -> tuple:
-    (rates, leak), kept, is_closed = _among_live(jumps, kill, live), np.empty(len(live)), True
+    (rates, leak), kept, is_closed = among_live(jumps, kill, live), np.empty(len(live)), True
     for row in range(len(live)):
         kept[row] = stay[live[row]]
         for rate in rates[row]:
@@ -115,7 +115,7 @@ def _principal(jumps: Floats, kill: Floats, stay: Floats, live: Indices, vectors
 @compiled
 def _absorb(jumps: Floats, kill: Floats, live: Indices, found: Floats) -> bool:
     """Fill the rows of `found` with the mean times, the chances of killing, and those of each absorbing state."""
-    inverse = inverse_of(*_among_live(jumps, kill, live))
+    inverse = inverse_of(*among_live(jumps, kill, live))
     # With tame rates, an entry cannot underflow unless the one before it on some path is tiny and still not zero.
     if not (is_tame(inverse.ravel(), True) and is_tame(jumps.ravel(), True) and is_tame(kill, True)):
         return False

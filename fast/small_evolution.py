@@ -6,6 +6,7 @@ The method is that of `squaring`. None means that the general route is needed.
 import numpy as np
 
 from yaglom.fast.arithmetic import compiled
+from yaglom.fast.small_chains import among_live, plain_jumps
 from yaglom.fast.squaring import SERIES_JUMPS, SHARE_OF_A_JUMP
 from yaglom.models.chain import Chain
 from yaglom.models.entries import Floats, Indices
@@ -13,7 +14,6 @@ from yaglom.models.queries import Start
 from yaglom.models.rationals import ONE, Rational
 from yaglom.models.scaled import Scaled
 
-MOST_STATES = 64
 _MOST_TIMES = 2_000
 # No product of two numbers above this underflows.
 _TINY = 1e-150
@@ -22,10 +22,10 @@ _SHORTEST, _LONGEST = ONE / 10**50, ONE * 10**50
 
 def small_laws(chain: Chain, start: Start, times: list[Rational]) -> dict[str, Floats] | None:
     """The fields of an `Evolution`, with a first axis that runs over the times."""
-    if len(chain) > MOST_STATES or np.count_nonzero((weights := start.rounded()).exponent):
+    if (jumps := plain_jumps(chain)) is None or np.count_nonzero((weights := start.rounded()).exponent):
         return None
     law = _folded(start.positions, weights.mantissa, chain.live)
-    if not law.size or (images := _images(chain, law, times, backward=False)) is None:
+    if not law.size or (images := _images(chain, jumps, law, times, backward=False)) is None:
         return None
     alive = images[:, 0, :-1]
     masses = np.add.reduce(alive, axis=1)
@@ -35,24 +35,21 @@ def small_laws(chain: Chain, start: Start, times: list[Rational]) -> dict[str, F
 
 def small_means(chain: Chain, function: Scaled, times: list[Rational]) -> Floats | None:
     """Qₜf at each time, for a chain that keeps every state."""
-    if len(chain) > MOST_STATES or np.count_nonzero(function.exponent):
+    if (jumps := plain_jumps(chain)) is None or np.count_nonzero(function.exponent):
         return None
     parts = np.zeros((2, len(chain) + 1))
     parts[0, :-1], parts[1, :-1] = function.mantissa, -function.mantissa
-    images = _images(chain, np.maximum(parts, 0), times, backward=True)
+    images = _images(chain, jumps, np.maximum(parts, 0), times, backward=True)
     return None if images is None else images[:, 0, :-1] - images[:, 1, :-1]
 
 
-def _images(chain: Chain, vectors: Floats, times: list[Rational], backward: bool) -> Floats | None:
+def _images(chain: Chain, jumps: Floats, vectors: Floats, times: list[Rational], backward: bool) -> Floats | None:
     """For each time, the images of rows of laws or `backward` of functions, on the live states and the cemetery."""
     entries, is_discrete = chain.entries, chain.is_discrete
-    if len(times) > _MOST_TIMES or entries.jump_exponents is not None:
+    longest = 2**53 if is_discrete else _LONGEST
+    if len(times) > _MOST_TIMES or any(time and not _SHORTEST < time < longest for time in times):
         return None
-    if any(map(np.count_nonzero, (entries.branch.mantissa, entries.kill.exponent, entries.stay.exponent))):
-        return None
-    if any(time and not _SHORTEST < time < (2**53 if is_discrete else _LONGEST) for time in times):
-        return None
-    jumps, moments = entries.jumps if entries.is_dense else entries.jumps.toarray(), np.array([*map(float, times)])
+    moments = np.array([*map(float, times)])
     jump, rate = _one_jump(jumps, entries.kill.mantissa, entries.stay.mantissa, chain.live, is_discrete)
     images = np.zeros((len(times), *vectors.shape))
     return images if _carry(jump, rate, is_discrete, backward, moments, vectors, images) else None
@@ -77,16 +74,13 @@ def _folded(positions: Indices, weights: Floats, members: Indices) -> Floats:
 @compiled
 def _one_jump(jumps: Floats, kill: Floats, stay: Floats, members: Indices, is_discrete: bool) -> tuple[Floats, float]:
     """The stochastic matrix I − B/rate with the cemetery last, and the rate, which is 0 if floats will not do."""
-    size, fastest, least = len(members), 0.0, np.inf
-    matrix, outflow = np.zeros((size + 1, size + 1)), np.empty(size)
+    (rates, leak), size, fastest, least = among_live(jumps, kill, members), len(members), 0.0, np.inf
+    matrix, outflow = np.zeros((size + 1, size + 1)), leak.copy()
     for row in range(size):
-        matrix[row, size] = outflow[row] = kill[members[row]]
-        column = 0
-        for state in range(len(jumps)):
-            is_member = column < size and members[column] == state
-            matrix[row, column if is_member else size] += jumps[members[row], state]
-            outflow[row] += jumps[members[row], state]
-            column += is_member
+        matrix[row, size] = leak[row]
+        for column in range(size):
+            matrix[row, column] = rates[row, column]
+            outflow[row] += rates[row, column]
         fastest = max(fastest, outflow[row])
     rate = 1.0 if is_discrete or not fastest else 1.0625 * fastest
     for row in range(size):

@@ -20,7 +20,7 @@ def only(monkeypatch):
     """Shuts off the routes that are not named. Steps remain, as many as `most_steps`."""
 
     def keep(*routes, most_steps=marching.MAX_STEPS):
-        monkeypatch.setattr(small_evolution, "MOST_STATES", 0)
+        monkeypatch.setattr(small_evolution, "plain_jumps", lambda _: None)
         monkeypatch.setattr(marching, "MAX_STEPS", most_steps)
         if "squares" not in routes:
             monkeypatch.setattr(marching, "MAX_SQUARED_STATES", 0)
@@ -67,7 +67,7 @@ def dense_kernel(orders):
 @given(chains(most_states=6), st.sampled_from([0, 3, 200, [1, 10**5], 10**12]))
 def test_the_general_route_on_small_chains(chain, time):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(small_evolution, "MOST_STATES", 0)
+        patch.setattr(small_evolution, "plain_jumps", lambda _: None)
         ask_both("evolve", chain, 0, time)
         ask_both("semigroup", chain, np.minimum(time, 300), np.arange(len(chain)))
 
