@@ -125,22 +125,22 @@ def numpy_conditioning(M_kappa):
 
 POINTS = (10, 10_000, 100_000)
 JOBS = [
-    Job("rate_sensitivity", "points, 4 × 6", on_grid(kappa=RATES), POINTS, 2000,
+    Job("rate_sensitivity", "points, 4 × 6", on_grid(kappa=RATES), POINTS, 200,
         lambda P, **_: numpy_sensitivity(RATE_TERMS, P), "matrix"),
-    Job("equilibrium_sensitivity", "points, 4 × 6", on_grid(b=SOURCES, r=FACTORS), POINTS, 2000,
+    Job("equilibrium_sensitivity", "points, 4 × 6", on_grid(b=SOURCES, r=FACTORS), POINTS, 200,
         lambda P, **_: numpy_sensitivity(SOURCE_TERMS, P) - numpy_sensitivity(RATE_TERMS, P), "matrix"),
-    Job("comparison_sensitivity", "points, 2 × 6", on_grid(A_C=A_C, A_K=A_K, w=[1, 1]), POINTS, 2000,
+    Job("comparison_sensitivity", "points, 2 × 6", on_grid(A_C=A_C, A_K=A_K, w=[1, 1]), POINTS, 200,
         lambda P, **_: numpy_sensitivity(COMPONENT_TERMS, P), "matrix"),
-    Job("rate_changes", "points, 4 rates", on_grid("P_new", kappa=RATES, P=START), POINTS, 5000,
+    Job("rate_changes", "points, 4 rates", on_grid("P_new", kappa=RATES, P=START), POINTS, 500,
         lambda P_new, **_: numpy_rate_changes(P_new), "change change_of_minimum"),
-    Job("conditioning", "matrices, 4 × 6", matrices, (1, 2000, 20_000), 1000, numpy_conditioning,
+    Job("conditioning", "matrices, 4 × 6", matrices, (1, 2000, 20_000), 300, numpy_conditioning,
         "singular_values condition_number"),
     Job("singular_directions", "rows, twice as many columns", lambda rows: {"M_kappa": random(rows, 2 * rows)},
-        (3, 20, 200), 12, lambda M_kappa: np.linalg.svd(M_kappa)[1], "singular_values"),
-    *(Job("pareto_optimal", f"points, {columns} objectives", fronts(columns), POINTS, 2000,
+        (3, 20, 200), 8, lambda M_kappa: np.linalg.svd(M_kappa)[1], "singular_values"),
+    *(Job("pareto_optimal", f"points, {columns} objectives", fronts(columns), POINTS, 1000,
           lambda objectives, **_: numpy_pareto(objectives)) for columns in (2, 3, 5)),
-    Job("companion_law", "walkers, d = 2", swarm, (10, 200, 2000), 150, numpy_law, "log_probabilities"),
-    Job("companion_odds", "triples of 500 walkers, d = 2", triples, (10, 20_000, 200_000), 5000, numpy_odds,
+    Job("companion_law", "walkers, d = 2", swarm, (10, 200, 2000), 50, numpy_law, "log_probabilities"),
+    Job("companion_odds", "triples of 500 walkers, d = 2", triples, (10, 20_000, 200_000), 2000, numpy_odds,
         "log_odds by_lambda_alg by_log_epsilon_c"),
 ]  # fmt: skip
 

@@ -86,9 +86,10 @@ def _scan_columns(T: Floats, rows: Indices, needs_highest: bool, most_mass: floa
         for z in range(size):
             p, q, r, s = T[a, z], T[b, z], T[c, z], T[d, z]
             a_mass, b_mass, c_mass, d_mass = a_mass + p, b_mass + q, c_mass + r, d_mass + s
-            lowest[z] = _lower(lowest[z], _lower(_lower(p, q), _lower(r, s)))
-        for z in range(size if needs_highest else 0):
-            highest[z] = _higher(highest[z], _higher(_higher(T[a, z], T[b, z]), _higher(T[c, z], T[d, z])))
+            # With the old value compared last, the compiler would use a masked store, which is slow.
+            lowest[z] = _lower(_lower(lowest[z], p), _lower(q, _lower(r, s)))
+            if needs_highest:
+                highest[z] = _higher(_higher(highest[z], p), _higher(q, _higher(r, s)))
         is_plain &= (a_mass <= most_mass) & (b_mass <= most_mass) & (c_mass <= most_mass) & (d_mass <= most_mass)
     for z in range(size):
         is_plain &= lowest[z] >= 0

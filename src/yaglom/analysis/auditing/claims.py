@@ -15,8 +15,6 @@ type Kind = Literal["pathwise", "expectation"]
 # Past this, only some evenly spaced walkers are compared with all, so that a step's cost stays linear.
 MOST_PAIR_COORDINATES = 4_000_000
 _STAKES = np.array([0.9, *0.5 ** np.arange(1, 11)])
-# A bet keeps a tenth of the wealth at least, so the product of so many does not underflow.
-_BETS_IN_A_PRODUCT = 256
 
 
 class Cases(NamedTuple):
@@ -118,8 +116,6 @@ class Tally:
         self.checked += len(scores)
         if self.failures:
             return
-        for first in range(0, len(scores), _BETS_IN_A_PRODUCT):
-            factors = 1 + np.multiply.outer(_STAKES, scores[first : first + _BETS_IN_A_PRODUCT].T)
-            self._log_wealth = self._log_wealth + np.log(factors.prod(axis=-1))
+        self._log_wealth = self._log_wealth + np.log1p(scores[..., None] * _STAKES).sum(axis=0)
         if np.exp(self._log_wealth).mean() * false_alarm >= 1:
             self.failures, self.first = 1, Place(step, None)
