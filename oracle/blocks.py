@@ -11,8 +11,9 @@ from yaglom.models.limits import refuse_above
 from yaglom.models.rationals import ZERO, Rational
 from yaglom.oracle.balls import Real, RealMatrix, real, working_bits
 
-Vector = list[Real]
+type Vector = list[Real]
 MAX_TRANSITIONS = 5_000_000
+_FEW_STATES = 99
 
 
 class Block:
@@ -23,15 +24,11 @@ class Block:
 
     def __init__(self, chain: Chain, members: Indices) -> None:
         self.chain, self.members, self.size = chain, members, len(members)
-        entries = chain.entries
-        count = (
-            self.size**2
-            if entries.is_dense
-            else int(np.diff(entries.jumps.indptr)[members].sum())
-            if self.size > 99
-            else 0
-        )
-        refuse_above(MAX_TRANSITIONS, count, "transitions for the oracle")
+        # A chain may have very many small classes, and counting takes a pass over all its states.
+        if self.size > _FEW_STATES:
+            jumps = chain.entries.jumps
+            count = self.size**2 if chain.entries.is_dense else int(np.diff(jumps.indptr)[members].sum())
+            refuse_above(MAX_TRANSITIONS, count, "transitions for the oracle")
         places = {state: place for place, state in enumerate(members.tolist())}
         self.rows = [chain.row(state) for state in places]
         self.jumps = [{places[to]: rate for to, rate in row.jumps.items() if to in places} for row in self.rows]

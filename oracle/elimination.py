@@ -8,9 +8,9 @@ from yaglom.oracle.balls import Real, RealMatrix
 from yaglom.oracle.blocks import Vector, midpoints
 from yaglom.oracle.refinement import ImpreciseError
 
-Dense = list[list[Real]]
+type Dense = list[list[Real]]
 MAX_DENSE_STATES = 2_500
-_SMALL = 12
+_LEAST_DENSE_STATES = 24
 
 
 class PivotError(ImpreciseError):
@@ -36,7 +36,7 @@ class Inverse:
             cost, state = heapq.heappop(queue)
             if state not in remaining or cost != fill(state):
                 continue
-            if len(remaining) > 2 * _SMALL and cost > len(remaining) ** 2 / 16:
+            if len(remaining) > _LEAST_DENSE_STATES and cost > len(remaining) ** 2 / 16:
                 break
             row = remaining.pop(state)
             pivot = _positive(row.pop(state))

@@ -1,6 +1,7 @@
 """The conditional evolution μQᵗ/μQᵗ1 and the probability of survival μQᵗ1, enclosed to any number of digits."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,7 @@ def _advance(block: Block, vector: Vector, duration: Rational) -> Vector:
     return vector
 
 
-def _poisson_average(step: Any, vector: Vector, mean: Real, can_die: bool) -> Vector:
+def _poisson_average(step: Callable[[Vector], Vector], vector: Vector, mean: Real, can_die: bool) -> Vector:
     """Uniformisation: exp(tA) is a Poisson(Λt) number of steps of I + A/Λ. No entry of a later term exceeds 1."""
     weight, count = (-mean).exp(), 0
     total = [weight * mass for mass in vector]

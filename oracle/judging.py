@@ -16,7 +16,7 @@ from yaglom.models.rationals import Rational, brief, exact, exact_at
 from yaglom.models.results import QSD
 from yaglom.oracle.quasi_stationary import average_qsd, qsds
 
-Errors = tuple[Rational | float, Rational | float]
+type Errors = tuple[Rational | float, Rational | float]
 
 
 def judge(
@@ -29,12 +29,11 @@ def judge(
     limit = exact_at(tolerance, "tolerance")
     if limit <= 0:
         raise InputError(f"tolerance must be positive, not {brief(tolerance)}")
-    if isinstance(answer, QSD):
-        decay_rate, distribution = (
-            answer.decay_rate,
-            dict(zip(answer.states, answer.quantity("distribution").rationals(), strict=True)),
-        )
-    elif answer is not None or (decay_rate is None and distribution is None):
+    has_numbers = decay_rate is not None or distribution is not None
+    if isinstance(answer, QSD) and not has_numbers:
+        decay_rate = answer.decay_rate
+        distribution = dict(zip(answer.states, answer.quantity("distribution").rationals(), strict=True))
+    elif answer is not None or not has_numbers:
         raise InputError("give a QSD result to judge, or decay_rate=, distribution= or both")
     rate = None if decay_rate is None else _claim(decay_rate, "decay_rate")
     law = None if distribution is None else _claimed_law(read_chain(chain), distribution)

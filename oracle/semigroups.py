@@ -31,13 +31,13 @@ def semigroup(chain: Chain, time: Any, f: Any = None, start: Any = None, *, digi
     (times, is_single), exact = read_times(chain, time), np.frompyfunc(Rational, 1, 1)
     function, begin = exact(read_function(chain.states, f)), None if start is None else read_start(chain, start)
     rows = generator_rows(Block(chain, np.arange(len(chain))).rows, chain.time)
+    columns: list[dict[int, Rational]] = [{} for _ in rows]
+    for source, row in enumerate(rows):
+        for target, value in row.items():
+            columns[target][source] = value
 
     def image(part: np.ndarray) -> np.ndarray:
         """Qₜ on a function is its transpose on a measure."""
-        columns: list[dict[int, Rational]] = [{} for _ in rows]
-        for source, row in enumerate(rows):
-            for target, value in row.items():
-                columns[target][source] = value
         return np.array(carried(columns, dict(enumerate(part)), times, chain.time, np.inf), dtype=object)
 
     def attempt() -> Enclosed:

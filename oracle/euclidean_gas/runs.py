@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from yaglom.models.entries import Floats
-from yaglom.models.errors import InputError, Interrupted
+from yaglom.models.errors import InputError
 from yaglom.models.fields import Field, spell_point
 from yaglom.models.gas import Gas
 from yaglom.models.gas_requests import ALIVE, BEST, CLONING, GasRecords, GasRequest, failure_place, read_gas_request
@@ -16,6 +16,7 @@ from yaglom.models.gas_runs import GasRun
 from yaglom.models.gas_steps import Draws
 from yaglom.oracle.euclidean_gas.cloning import reward
 from yaglom.oracle.euclidean_gas.step import gas_step
+from yaglom.oracle.replicas import run_replicas
 
 
 def gas(
@@ -37,18 +38,12 @@ def gas(
     unless there is an `executor`: plain Python gains nothing from `threads`.
     """
     request = read_gas_request(gas, x, v, steps, seed, replicas, barrier)
-    records, done = GasRecords.allocate(request.replicas, request.steps, request.N, request.d), 0
-    try:
-        for rows in (map if executor is None else executor.map)(partial(_replica, request), range(request.replicas)):
-            for record, row in zip(records, rows, strict=True):
-                record[done] = row[0]
-            done += 1
-            if progress is not None:
-                progress(done, request.replicas)
-    except KeyboardInterrupt:
-        finished = GasRun(gas, GasRecords(*(record[:done] for record in records)), request.seed, range(done))
-        raise Interrupted(finished, done, request.replicas) from None
-    return GasRun(gas, records, request.seed, range(done))
+    records = GasRecords.allocate(request.replicas, request.steps, request.N, request.d)
+
+    def result(done: int) -> GasRun:
+        return GasRun(gas, GasRecords(*(record[:done] for record in records)), request.seed, range(done))
+
+    return run_replicas(partial(_replica, request), records, request.replicas, result, executor, progress)
 
 
 def box_barrier(gas: Gas, x: Floats) -> Floats:

@@ -10,7 +10,6 @@ import numpy as np
 
 from yaglom.models.chain import Chain
 from yaglom.models.entries import Floats
-from yaglom.models.errors import Interrupted
 from yaglom.models.fields import Field
 from yaglom.models.jump_processes import JumpProcess
 from yaglom.models.limits import refuse_above
@@ -18,6 +17,7 @@ from yaglom.models.particle_requests import Records, Request, read_request
 from yaglom.models.particle_runs import ParticleRun
 from yaglom.oracle.particle_systems.motions import Diffusing, OnChain, OnLattice, values_on
 from yaglom.oracle.particle_systems.system import Motion, System
+from yaglom.oracle.replicas import run_replicas
 
 # Every event visits every particle.
 MAX_LITERAL_PARTICLES = 10_000
@@ -49,18 +49,12 @@ def particles(
         model, start, n_min, n_max, times, dt=dt, replicas=replicas, seed=seed, observables=observables, keep=keep
     )
     refuse_above(MAX_LITERAL_PARTICLES, request.n_max, "particles (n_max) for the oracle")
-    replica, records, done = _Replica.of(request), request.layout.allocate(request.replicas), 0
-    try:
-        for rows in (map if executor is None else executor.map)(replica, range(request.replicas)):
-            for record, row in zip(records, rows, strict=True):
-                record[done] = row[0]
-            done += 1
-            if progress is not None:
-                progress(done, request.replicas)
-    except KeyboardInterrupt:
-        finished = ParticleRun.of(request, Records(*(record[:done] for record in records)), range(done))
-        raise Interrupted(finished, done, request.replicas) from None
-    return ParticleRun.of(request, records)
+    records = request.layout.allocate(request.replicas)
+
+    def result(done: int) -> ParticleRun:
+        return ParticleRun.of(request, Records(*(record[:done] for record in records)), range(done))
+
+    return run_replicas(_Replica.of(request), records, request.replicas, result, executor, progress)
 
 
 @dataclass(frozen=True)

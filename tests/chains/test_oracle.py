@@ -177,6 +177,8 @@ def test_judging():
         assert oracle.judge(chain, decay_rate=wrong).verdict == "violated"
     with pytest.raises(InputError, match="1000 live states"):
         oracle.judge(chain, distribution=[1])
+    with pytest.raises(InputError, match="a QSD result to judge, or"):
+        oracle.judge(chain, fast.qsd(chain), decay_rate=1)
 
 
 def test_judging_a_general_eigensolver():
