@@ -6,16 +6,17 @@ that series has died out in every entry, relative to that entry. Discrete time h
 
 from functools import lru_cache
 from math import comb
+from typing import NamedTuple
 
 import numpy as np
 from numba import uint64
 
-from yaglom.fast.arithmetic import compiled, dot, narrowed
-from yaglom.fast.factors import factor_sparse, substitute
+from yaglom.fast.arithmetic import compiled, dot, fused, narrowed, negated, over
+from yaglom.fast.factors import factor_sparse
 from yaglom.fast.plans import Plan, multiplications
 from yaglom.fast.stepping import Stepper
 from yaglom.fast.wide import Packed, Wide, scalar, widened_floats
-from yaglom.models.entries import Floats
+from yaglom.models.entries import Floats, Indices
 from yaglom.models.rationals import ONE, Rational
 
 MOST_TERMS = 48
@@ -26,15 +27,25 @@ _LAST_TERM = 1e-15
 _LEFT_OVER = 1e-12
 
 
+class Factors(NamedTuple):
+    """A solve passes mass `down` from each state to `later` ones, scales it by `diagonal`, and gathers it back `up`."""
+
+    starts: Indices
+    later: Indices
+    down: Packed
+    diagonal: Floats
+    up: Packed
+
+
 class Leaper:
     """For a sparse block. Vectors end with the dead mass, and `work` counts as a `Stepper`'s does."""
 
     def __init__(self, stepper: Stepper) -> None:
         self.stepper, self.plan = stepper, stepper.block.plan
-        self.term_work = 1.5 * self.plan.offsets[-1] + 20 * stepper.block.size
+        self.term_work = 1.5 * self.plan.offsets[-1] + 6 * stepper.block.size
         self.factor_work = 2 * multiplications(self.plan) + 300 * stepper.block.size
         self.work = 0.0
-        self._factors: dict[Rational, Packed] = {}
+        self._factors: dict[Rational, Factors] = {}
 
     def leap(self, vector: Wide, length: Rational, duration: Rational) -> tuple[Wide, int] | None:
         """The vector after a `duration` up to `length`, and the number of terms. None if `length` is too long."""
@@ -43,21 +54,20 @@ class Leaper:
             return None
         alive, dead = vector.data[order], vector.data[-1]
         exponents, dead_exponent = alive.imag.copy(), dead.imag if dead.real else 0.0
-        factors = _scaled(self._factored(length), self.plan, -exponents if stepper.backward else exponents)
         dying = widened_floats(np.ones(len(order)), exponents) * stepper.leak[order] * (stepper.rate / rate)
         if not dead.real and dying.positive.any():
             return None
         weights = _coefficients(_REACH * duration / length, duration if stepper.block.chain.is_discrete else None)
         x, image = np.append(alive.real, dead.real), np.zeros(len(vector))
-        terms = _sum_series(factors, self.plan, not stepper.backward, dying.floats(dead_exponent), weights, x, image)
-        self.work += (min(terms, MOST_TERMS) + 4) * self.term_work + 100_000
+        terms = _sum_series(self._factored(length), exponents, dying.floats(dead_exponent), weights, x, image)
+        self.work += (min(terms, MOST_TERMS) + 4) * self.term_work + 300_000
         if terms > MOST_TERMS:
             return None
         moved = vector.copy()
         moved[np.append(order, -1)] = widened_floats(image, np.append(exponents, dead_exponent))
         return moved, terms
 
-    def _factored(self, length: Rational) -> Packed:
+    def _factored(self, length: Rational) -> Factors:
         """I + B/σ, in wide numbers and without subtraction. The last two are kept, as lengths go up and down."""
         if length not in self._factors:
             block, plan, rate = self.stepper.block, self.plan, scalar(_REACH / length)
@@ -66,7 +76,8 @@ class Leaper:
             space = np.empty(plan.largest_front * (plan.largest_front + 1) + plan.stack_size, dtype=np.complex128)
             rest = (block.leak / rate + 1).data[plan.order]
             factor_sparse(factors, plan, (block.edges.rates / rate).data, False, rest, False, space)
-            self._factors[length], self.work = factors, self.work + self.factor_work
+            self._factors[length] = _flattened(factors, plan, self.stepper.backward)
+            self.work += self.factor_work
         return self._factors[length]
 
 
@@ -80,35 +91,58 @@ def _coefficients(reach: Rational, steps: Rational | None) -> Floats:
 
 
 @compiled
-def _scaled(factors: Packed, plan: Plan, exponents: Floats) -> Floats:
-    """The factors as floats, with entry (x, y) times 2 to the exponent of x less that of y."""
-    floats, own = np.empty(len(factors)), np.empty(plan.largest_front)
+def _flattened(fronts: Packed, plan: Plan, backward: bool) -> Factors:
+    """Fronts are slow to solve with when they are small, and these factors serve thousands of solves."""
+    size, most, count = len(plan.order), len(fronts) // 2, 0
+    starts, later_states = np.zeros(size + 1, dtype=np.int64), np.empty(most, dtype=np.uint32)
+    upper, lower, diagonal = np.empty(most, np.complex128), np.empty(most, np.complex128), np.empty(size)
     for number in range(len(plan.offsets) - 1):
         first, tail, offset = plan.pivots[number], plan.tail_starts[number], plan.offsets[number]
         pivots, later = plan.pivots[number + 1] - first, plan.tail_starts[number + 1] - tail
-        size = pivots + later
-        for place in range(size):
-            own[place] = exponents[first + place if place < pivots else plan.tails[tail + place - pivots]]
+        width = pivots + later
         for pivot in range(pivots):
-            for place in range(size):
-                slot = uint64(offset + pivot * size + place)
-                floats[slot] = narrowed(factors[slot] + 1j * (own[pivot] - own[place]))
-            for step in range(later):
-                slot = uint64(offset + pivots * size + pivot * later + step)
-                floats[slot] = narrowed(factors[slot] + 1j * (own[pivots + step] - own[pivot]))
-    return floats
+            own = fronts[offset + pivot * width + pivot]
+            for place in range(pivot + 1, width):
+                below = place * width + pivot if place < pivots else pivots * width + pivot * later + place - pivots
+                if fronts[offset + pivot * width + place].real or fronts[offset + below].real:
+                    later_states[count] = first + place if place < pivots else plan.tails[tail + place - pivots]
+                    upper[count] = negated(over(fronts[offset + pivot * width + place], own))
+                    lower[count] = negated(fronts[offset + below])
+                    count += 1
+            starts[first + pivot + 1], diagonal[first + pivot] = count, 1 / narrowed(own)
+    down, up = (lower, upper) if backward else (upper, lower)
+    return Factors(starts, later_states[:count], down[:count], diagonal, up[:count])
 
 
 @compiled
-def _sum_series(
-    factors: Floats, plan: Plan, from_left: bool, dying: Floats, weights: Floats, x: Floats, image: Floats
-) -> int:
+def _scaled(factors: Factors, exponents: Floats) -> tuple[Floats, Floats]:
+    """`down` and `up` as floats, for a vector whose entries are divided by 2 to the `exponents`."""
+    down, up = np.empty(len(factors.down)), np.empty(len(factors.up))
+    for state in range(len(exponents)):
+        for slot in range(uint64(factors.starts[state]), uint64(factors.starts[state + 1])):
+            shift = complex(0, exponents[state] - exponents[factors.later[slot]])
+            down[slot], up[slot] = narrowed(factors.down[slot] + shift), narrowed(factors.up[slot] - shift)
+    return down, up
+
+
+@compiled
+def _sum_series(factors: Factors, exponents: Floats, dying: Floats, weights: Floats, x: Floats, image: Floats) -> int:
     """Add the series to `image`, and use up x, whose entries are near 1. More terms than `weights` mean failure."""
-    term, spare, size = np.empty(len(x)), np.empty(plan.largest_front), len(dying)
+    starts, later, _, diagonal, _ = factors
+    (down, up), term, size = _scaled(factors, exponents), np.empty(len(x)), len(dying)
     for count in range(len(weights)):
         for state in range(len(x)):
             term[state] = x[state]
-        substitute(factors, plan, term, from_left, spare)
+        for state in range(size):
+            value = term[state]
+            for slot in range(uint64(starts[state]), uint64(starts[state + 1])):
+                term[later[slot]] = fused(down[slot], value, term[later[slot]])
+        for place in range(size):
+            state = uint64(size - 1 - place)
+            value = term[state] * diagonal[state]
+            for slot in range(uint64(starts[state]), uint64(starts[state + uint64(1)])):
+                value = fused(up[slot], term[later[slot]], value)
+            term[state] = value
         term[size] += dot(dying, term)
         unsettled = 0
         for state in range(len(x)):

@@ -19,7 +19,7 @@ from yaglom.models.rationals import ZERO, Rational
 MAX_STEPS = 1_000_000
 MAX_WORK = 1e11
 _STEPS_IN_A_LEAP = 50
-_MOST_FACTOR_ENTRIES = 30_000_000
+_MOST_FACTOR_ENTRIES = 20_000_000
 _FIRST_STRIDE = 256
 # A series this short would still end in time over twice the length.
 _FEW_TERMS = 29

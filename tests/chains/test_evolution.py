@@ -94,6 +94,14 @@ def test_steps_on_a_graph_a_lattice_and_a_dense_kernel(only):
         assert_right("semigroup", chain, 30, np.arange(len(chain)) % 3)
 
 
+def test_a_dense_matrix_of_few_jumps_is_taken_as_sparse():
+    jumps = np.diag(np.full(99, 0.3), 1) + np.diag(np.full(99, 0.2), -1)
+    generator = jumps - np.diag(np.full(100, 0.6))
+    for chain in (Chain.from_probabilities(jumps), Chain.from_rates(generator, branch=np.linspace(0, 1, 100))):
+        assert not marching.sparse_if_cheaper(chain).entries.is_dense
+        assert_right("evolve", chain, 4, 9)
+
+
 def test_steps_along_diagonals_longer_than_a_tile(only):
     only()
     found = fast.evolve(birth_death(2_500, 0, np.arange(1, 2_501)), 2_500, 0.5)
