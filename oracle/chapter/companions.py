@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from yaglom.models.errors import InputError
-from yaglom.models.rationals import ONE, ZERO, Rational
+from yaglom.models.rationals import ONE, Rational
 from yaglom.models.sensitivities import CompanionLaw, CompanionOdds, read_alive, read_companion_scales, read_triples
 from yaglom.oracle.balls import precision
 from yaglom.oracle.chapter.germs import line, slope
@@ -88,7 +88,7 @@ def companion_geometry(
 
     def conclusions() -> Claims:
         weights = {k: e_to_the(_log_weight(x, v, i, k, lambda_alg, epsilon_c)) for k in chosen}
-        total = sum(weights.values(), ZERO)
+        total = sum(weights.values())
         odds, by_lambda, by_log_epsilon = _odds(x, v, (i, j, l), lambda_alg, epsilon_c)
         return {
             "log P_i(j)/P_i(l)": equal(logarithm((weights[j] / total) / (weights[l] / total)), odds),

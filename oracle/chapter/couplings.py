@@ -10,6 +10,7 @@ from yaglom.oracle.chapter.swarms import Walkers
 from yaglom.oracle.checks.arguments import (
     Array,
     ConservativeKernel,
+    Grouped,
     Kernel,
     Law,
     Scalar,
@@ -43,10 +44,10 @@ def restitution(
     v: Walkers,
     alpha_rest: Scalar,
     v_after: Walkers | None = None,
-    Q: Kernel | None = None,
-    V_v: Vector | None = None,
-    r_v: Scalar | None = None,
-    b_v: Scalar | None = None,
+    Q: Grouped[Kernel] = None,
+    V_v: Grouped[Vector] = None,
+    r_v: Grouped[Scalar] = None,
+    b_v: Grouped[Scalar] = None,
     nu: Law | None = None,
 ) -> Statement:
     """A collision keeps the mean velocity of its group and multiplies the relative energy by alpha_rest^2.
@@ -54,7 +55,7 @@ def restitution(
     `v_after` holds recorded velocities to check. A drift QV_v <= r_v V_v + b_v for a whole step bounds the moment under
     the QSD, which without killing is the invariant law and has alpha_N = 1.
     """
-    given_together(Q=Q, V_v=V_v, r_v=r_v, b_v=b_v, **({} if nu is None else {"nu": nu}))
+    has_drift = given_together(Q=Q, V_v=V_v, r_v=r_v, b_v=b_v, **({} if nu is None else {"nu": nu}))
     after = collide(v, alpha_rest) if v_after is None else v_after
 
     def conclusions() -> Claims:
@@ -66,7 +67,7 @@ def restitution(
             ),
             "relative energy shrinks by alpha_rest^2": equal(_relative_energy(after), relative),
         }
-        if Q is not None:
+        if has_drift:
             qsd = find_qsd(Q, nu)
             bound = moment_bound(qsd.lift(r_v), qsd.lift(b_v), qsd.alpha)
             claims["nu V_v <= b_v/(alpha_N - r_v)"] = at_most(qsd.nu @ qsd.lift(V_v), bound)
@@ -75,7 +76,7 @@ def restitution(
     hypotheses: Hypotheses = {"0 <= alpha_rest <= 1": all_of(nonnegative(alpha_rest), at_most(alpha_rest, 1))}
     if v_after is not None:
         hypotheses["the group follows the collision rule"] = equal(v_after, collide(v, alpha_rest))
-    if Q is not None and V_v is not None and r_v is not None:
+    if has_drift:
         hypotheses |= qsd_hypotheses(Q, nu)
         # Without killing this is r_v < 1, which the text leaves out.
         hypotheses["r_v < alpha_N"] = lambda: below(r_v, find_qsd(Q, nu).alpha)

@@ -150,7 +150,7 @@ def best_decrement(M: ComparisonMatrix) -> Exact:
 def mixing_objective(rho_N: Scalar, m: PositiveCount, cost: Scalar = 1) -> Any:
     """An enclosure of -log(rho_N)/(m cost), where one step costs `cost`. It is infinite at rho_N = 0."""
     require({"0 <= rho_N < 1": contracting(rho_N), "cost > 0": positive(cost)})
-    with precision(RESULT_BITS + (1 - rho_N).denominator.bit_length()):
+    with precision(RESULT_BITS + rho_N.denominator.bit_length()):
         return reported(physical_rate(rho_N, m * cost))
 
 

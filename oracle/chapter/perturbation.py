@@ -88,7 +88,9 @@ def error_propagation(
         change = np.array([logarithm(new / old) for new, old in zip(after, before, strict=True)], dtype=object)
         claims = {}
         if L is not None:
-            claims["|g(x+u) - g(x)|^2 <= L^2 |u|^2"] = at_most(_squared_length(change, 0 * before), L**2 * length)
+            claims["|g(x+u) - g(x)|^2 <= L^2 |u|^2"] = at_most(
+                _squared_length(change, np.zeros_like(before)), L**2 * length
+            )
         if L_1 is not None:
             remainder = _squared_length(change, rate_sensitivity(kappa, P).matrix @ u)
             claims["|g(x+u) - g(x) - Dg u|^2 <= L_1^2 |u|^4/4"] = at_most(remainder, (L_1 * length / 2) ** 2)

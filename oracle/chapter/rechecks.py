@@ -59,8 +59,10 @@ class Recheck:
             except NoValue:
                 self.failed.append(name)
             else:
-                self.residuals |= {name: residual} if residual > -math.inf else {}
-                self.failed += [name] * (residual <= 0 if is_strict else residual < 0)
+                if residual > -math.inf:
+                    self.residuals[name] = residual
+                if residual <= 0 if is_strict else residual < 0:
+                    self.failed.append(name)
 
 
 def _drift(problem: Problem, found: Recheck, alpha: Rational) -> None:
@@ -110,7 +112,9 @@ def recheck(problem: Problem, P: Mapping[str, Rational]) -> Recheck:
     """Everything that `problem` asks of the point P, which has a value for each parameter and each free weight."""
     found = Recheck(dict(P))
     for name, axis in problem.all_axes.items():
-        if axis.nearest(P[name]) != P[name] if axis.values is not None else not axis.low <= P[name] <= axis.high:
+        value = P[name]
+        is_allowed = axis.low <= value <= axis.high if axis.values is None else axis.nearest(value) == value
+        if not is_allowed:
             found.failed.append(f"{name} is an allowed value")
     later = {name: each for name, each in problem.conditions.items() if each.names & problem.quantities.keys()}
     found.confirm({name: each for name, each in problem.conditions.items() if name not in later}, {})

@@ -3,11 +3,12 @@
 import numpy as np
 
 from yaglom.models.chain import Chain
+from yaglom.models.rationals import ONE, ZERO
 from yaglom.oracle.chapter.coefficients import dobrushin_coefficient
 from yaglom.oracle.chapter.swarms import indicators
 from yaglom.oracle.checks.arguments import Array, ConservativeKernel, Count, Kernel, Law, Scalar, StateSet, Vector
 from yaglom.oracle.checks.comparisons import all_of, at_most, equal
-from yaglom.oracle.checks.matrices import matrix_power, ones, orbit, reachable
+from yaglom.oracle.checks.matrices import matrix_power, orbit, reachable
 from yaglom.oracle.checks.premises import nonnegative, positive, probability, sub_markov
 from yaglom.oracle.checks.registry import statement
 from yaglom.oracle.checks.statement import Claims, Statement
@@ -20,7 +21,7 @@ def irreducibility(Q: Kernel, C: StateSet, m: Count, epsilon: Scalar, eta: Vecto
 
     def conclusions() -> Claims:
         # A shortest path to C has fewer steps than there are states.
-        hitting = orbit(Q, in_C * ones(len(Q)), len(Q) - 1)
+        hitting = orbit(Q, np.where(in_C, ONE, ZERO), len(Q) - 1)
         first = (hitting != 0).argmax(axis=0)
         powers = {n: matrix_power(Q, int(n)) for n in set(first)}
         later = np.array([powers[n][x] @ block for x, n in enumerate(first)])

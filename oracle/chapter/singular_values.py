@@ -16,14 +16,14 @@ from yaglom.oracle.chapter.declarations import Functions, PerParameter, Point, v
 from yaglom.oracle.chapter.germs import ray, slope
 from yaglom.oracle.chapter.sensitivity import positive_rates, rate_sensitivity
 from yaglom.oracle.checks.algebraic import Exact, coefficients, divided, largest_real_root
-from yaglom.oracle.checks.arguments import Array, Reading, Shape, exact_arguments, given_together
+from yaglom.oracle.checks.arguments import Array, Grouped, Reading, Shape, exact_arguments, given_together
 from yaglom.oracle.checks.comparisons import all_of, at_most, equal
 from yaglom.oracle.checks.enclosures import enclose, reported
 from yaglom.oracle.checks.limits import RESULT_BITS
 from yaglom.oracle.checks.matrices import identity, largest_real_eigenvalue, polynomial_at, rank, squared_norms
 from yaglom.oracle.checks.premises import positive
 from yaglom.oracle.checks.registry import statement
-from yaglom.oracle.checks.statement import Claims, Hypotheses, Statement
+from yaglom.oracle.checks.statement import Claims, Statement
 
 # The cost of exact singular vectors climbs steeply with their length.
 MAX_EXACT_COORDINATES = 40
@@ -136,18 +136,19 @@ def _eigenspaces(G: Array) -> list[tuple[Exact, Array, int]]:
 
 @statement("thm-svd-rate-matrix", "theorem", "What each direction does to the rates", singular_directions)
 def singular_decomposition(
-    M_kappa: SensitivityMatrix | None = None, kappa: Functions | None = None, P: Point | None = None
+    M_kappa: SensitivityMatrix | None = None, kappa: Grouped[Functions] = None, P: Grouped[Point] = None
 ) -> Statement:
     """A matrix of rank r has r orthogonal pairs with Mv = sigma u, and a kernel of dimension s - r.
 
     Give the matrix, or the rates `kappa` and a point P. Then the rates are also moved along the kernel.
     """
-    if given_together(kappa=kappa, P=P) == (M_kappa is not None):
+    has_rates = given_together(kappa=kappa, P=P)
+    if has_rates == (M_kappa is not None):
         raise InputError("give either M_kappa, or kappa and P")
 
     @functools.cache
     def matrix() -> Any:
-        return M_kappa if kappa is None or P is None else rate_sensitivity(kappa, P).matrix
+        return rate_sensitivity(kappa, P).matrix if has_rates else M_kappa
 
     def conclusions() -> Claims:
         M = matrix()
@@ -168,7 +169,7 @@ def singular_decomposition(
             claims["the u are orthonormal when the v are"] = all_of(
                 *(equal(image @ image.T, np.diag(squared_norms(v) * square)) for square, v, image, _ in spaces)
             )
-        if P is not None and len(kernel):
+        if has_rates and len(kernel):
             # p(1 + tv) and p exp(tv) agree to first order.
             moves = [ray(P, {name: P[name] * step for name, step in zip(P, v, strict=True)}) for v in kernel]
             changes = np.array([slope(values_at(kappa, moved)) for moved in moves])
@@ -178,9 +179,7 @@ def singular_decomposition(
     def constants() -> dict[str, Any]:
         return {"rank": rank(matrix()), "sigma": _singular_values(matrix()), "kernel": kernel_basis(matrix())}
 
-    hypotheses: Hypotheses = {}
-    if kappa is not None and P is not None:
-        hypotheses = {"P > 0": positive(list(P.values())), "kappa > 0": positive_rates(kappa, P)}
+    hypotheses = {"P > 0": positive(list(P.values())), "kappa > 0": positive_rates(kappa, P)} if has_rates else {}
     return Statement(hypotheses, conclusions, constants)
 
 

@@ -142,8 +142,10 @@ def block_hazard(
         if lower:
             refuse_long_power(delta, k)
             claims["P(T > km) <= (1 - delta)^k"] = at_most(survival(k * m), (1 - delta) ** k)
-            claims["absorption is certain"] = is_true((reachable(Q) & (Q.sum(axis=1) < 1)).any(axis=1).all())
-            claims["mean lifetime <= m/delta"] = at_most(starts @ mean_lifetimes(Q), m / delta)
+            can_die = (reachable(Q) & (Q.sum(axis=1) < 1)).any(axis=1)
+            claims["absorption is certain"] = is_true(can_die.all())
+            if can_die.all():
+                claims["mean lifetime <= m/delta"] = at_most(starts @ mean_lifetimes(Q), m / delta)
         if upper:
             refuse_long_power(delta_upper, n)
             claims["P(T <= n) <= n delta"] = at_most(1 - survival(n), n * delta_upper)

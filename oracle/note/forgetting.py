@@ -2,7 +2,7 @@
 
 import math
 from functools import cache, reduce
-from itertools import permutations, product
+from itertools import combinations, permutations
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -187,7 +187,7 @@ def weighted_coupling(
 
 def _lipschitz_factor(model: Model, d: Array, f: Array, t: Rational) -> Any:
     """The largest |δₓQₜf/δₓQₜ1 − ν(f)| over W(δₓ, ν)·‖f‖_Lip. At δₓ = ν both are 0."""
-    lipschitz = max(abs(f[x] - f[y]) / (d[x, y] or 1) for x, y in product(range(model.size), repeat=2))
+    lipschitz = max((abs(f[x] - f[y]) / d[x, y] for x, y in combinations(range(model.size), 2)), default=ZERO)
     qsd = _qsd(model)
     away = d @ qsd != 0
 
