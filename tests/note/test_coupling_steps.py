@@ -66,8 +66,17 @@ def test_a_process_that_keeps_a_dead_particle_is_noticed(monkeypatch):
     assert "each R has a living particle of its own" in check("lem-boundary-coupling", **PATH, kappa=20).failed
 
 
+def test_a_particle_that_is_lost_late_is_noticed(monkeypatch):
+    attached = iter([True] * 7 + [False])
+    honest = Coupling._snapshot
+    monkeypatch.setattr(Coupling, "_snapshot", lambda *given: honest(*given)._replace(are_attached=next(attached)))
+    found = check("lem-boundary-coupling", **dict(PATH, T="1/1024", dt="1/8192"))
+    assert found.failed == ["each R has a living particle of its own"]
+
+
 def test_a_path_ends_at_its_horizon():
-    assert coupling().run(0.6)[-1].time == pytest.approx(0.6)
+    times = [snapshot.time for snapshot in coupling().run(0.6)]
+    assert (times, times[-1]) == (sorted(times), pytest.approx(0.6))
     # With no events, and too short a time to reach the boundary, every step is a whole one.
     found = check("lem-boundary-coupling", **dict(PATH, T="1/1024", dt="1/8192")).values
     assert (found["steps"], len(found["R at T"])) == (8, 2)
@@ -75,8 +84,15 @@ def test_a_path_ends_at_its_horizon():
 
 def test_the_default_path_is_in_the_unit_ball_with_no_events():
     given = dict(b=0, kappa=0, radius=1, seed=0, q=[0, 0])
-    long = dict(PATH, x=[[0, 0], [0, 0]], T=1, dt="1/20")
-    assert check("lem-boundary-coupling", **long).values == check("lem-boundary-coupling", **long, **given).values
+    long = dict(PATH, x=[[0, 0], [0, 0]], T=3, dt="1/10")
+    assert check("lem-boundary-coupling", **long).to_json() == check("lem-boundary-coupling", **long, **given).to_json()
+
+
+def test_a_path_is_stopped_if_it_outgrows_its_forecast(monkeypatch):
+    """It has at least 4 steps, and each counts for 3 particles."""
+    monkeypatch.setattr("yaglom.oracle.note.coupling.MAX_PARTICLE_STEPS", 8)
+    with pytest.raises(SizeError, match="9 steps of single particles"):
+        coupling().run(1)
 
 
 def test_too_long_a_path_is_refused_before_it_is_run():

@@ -5,6 +5,7 @@ from math import e, exp
 import numpy as np
 import pytest
 from gmpy2 import mpq
+from scipy import optimize
 
 from tests.chapter.harness import HAIR
 from tests.chapter.strategies import exactly
@@ -128,3 +129,18 @@ def test_the_remainder_is_divided_by_the_time_as_the_leading_terms_are():
     found = search([[0, 3, 0], [0, 0, 0], [0, 0, -4]], [[1, 0, 0]])
     span, r = _Span(mpq(2), 1, balls([7, 1, 0]), None), float(found.remainders[1]) / 2
     assert [found._by_terms(span, balls([(3 - r) / (7 / 2 + r) + by]))[0] for by in (-1e-6, 1e-6)] == [True, False]
+
+
+def test_the_sag_counts_the_bend_of_the_largest_mass_too():
+    """Against state 0 the gap is 1 - floor v_0. It is least at the start, and bends `floor` times as much as v_0."""
+    found = search(LEAK, [[0, 1]])
+    sag = (8 * (1 + 1 / 2 + 1 / 8 + 1 / 48) + 8 / 384 * exp(1 / 4)) / 8**3
+    span = _Span(mpq(0), -3, balls([1, 1]), found.step(-3) @ balls([1, 1]))
+    assert [found._by_chord(span, balls([1 / (1 + sag) + by]))[0] for by in (-1e-12, 1e-12)] == [True, False]
+
+
+def test_an_infimum_at_neither_end_of_time():
+    """v_0/v_1 = 1/2 + (3 exp(-2s) - 1)/(4 + 4s) falls below its limit, and turns where exp(2s) = 6s + 9."""
+    s = optimize.brentq(lambda s: exp(2 * s) - 6 * s - 9, 1, 2)
+    found = LongRun(exactly([[-2, 1, 0], [0, 0, 1], [0, 0, 0]])).infima(lambda: balls([[1, 0, 0], [0, 0, 1]]))
+    assert found.astype(float) == pytest.approx([1 / 2 + (3 * exp(-2 * s) - 1) / (4 + 4 * s), 0], rel=1e-9)

@@ -56,6 +56,7 @@ SIDES = [
     ("ex-no-uniform-bound", {}, "1/4 - mean-square error > 0", 0, exp(-40 / 9) / 4),
     ("thm-brownian-uniform-bound", SAMPLE, "sample error <= C scale", sqrt(46 / 3), 3 * SCALE),
     ("thm-brownian-uniform-bound", SAMPLE, SIMPLER, SCALE, 7 * (sqrt(5 / 2) + 3 / 7) / sqrt(2)),
+    ("thm-brownian-uniform-bound", dict(SAMPLE, estimates=[1], C=0), "sample error <= C scale", 0, 0),
     ("lem-inverse-moment", dict(p=[1], N_min=2, a=3), "smallest C <= 2/c", 4 * log(2) / 3, 4 / 3),
     ("lem-inverse-moment", dict(p=[1], N_min=2, a=3), "E[1/sum R] <= 1/(c (N_min - 1))", 2 * log(2) / 3, 2 / 3),
 ]
@@ -190,3 +191,21 @@ def test_c_2_is_one_only_if_the_mass_grows_alike_everywhere():
     """The top eigenvector is (1, sqrt 2 - 1), and the mean of the masses falls towards its share of the larger."""
     found = check("ex-uniform-convergence", L=FLIPS["L"], b=[1, 0], kappa=[0, 1], t_0=1, t=1).values
     assert float(found["c_2"]) == pytest.approx(sqrt(1 / 2), rel=1e-9)
+
+
+def test_the_rates_of_a_chain_add_to_those_that_are_given():
+    """The mass grows at the rate (5 + 7) - (1 + 2)."""
+    L = Chain.from_rates([[0]], kill=[1], branch=[5])
+    question = dict(L=L, b=[7], kappa=[2], m_0=[2], N_min=2, N_max=2, T="1/9", f=[1])
+    assert_values("thm-many-to-one", question, {"m_0 Q_T f": 2 * e})
+
+
+def test_a_single_state_has_no_spread():
+    assert conditional_spread([[0]], [3], 1) == 0
+
+
+@pytest.mark.parametrize(
+    ("label", "arguments"), [("ex-vanishing-h", dict(N=0)), ("thm-brownian-uniform-bound", dict(SAMPLE, N_min=0))]
+)
+def test_no_particles_is_an_instance_to_which_nothing_applies(label, arguments):
+    assert check(label, **arguments).verdict == "not_applicable"

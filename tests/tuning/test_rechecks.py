@@ -253,3 +253,41 @@ def test_a_range_holds_every_value(operation):
         assert ((float(low) <= values + slack) & (values - slack <= float(high))).all(), box
         enclosed_count += 1
     assert enclosed_count >= 10
+
+
+def test_a_residual_errs_downwards_on_either_side():
+    found = recheck(worked(with_moment(1), ["sqrt(2) >= p", "p + 1 >= sqrt(2)"]), {"p": exact(1)}).residuals
+    assert 2 - 1e-15 < (found["sqrt(2) >= p"] + 1) ** 2 < 2 < (2 - found["p + 1 >= sqrt(2)"]) ** 2 < 2 + 1e-15
+
+
+def test_a_listed_parameter_takes_only_its_values():
+    problem = replace(worked(with_moment(1)), axes=read_axes(None, None, {"p": [0, 1]}))
+    assert [recheck(problem, {"p": exact(p)}).failed for p in (1, "1/2")] == [[], ["p is an allowed value"]]
+
+
+@pytest.mark.parametrize(
+    ("constraint", "is_met"),
+    [
+        ("moment <= 6", True),
+        ("moment <= 5.9", False),
+        ("decrement >= 1/2", True),
+        ("decrement >= 0.6", False),
+        ("lifetime >= 4", True),
+        ("lifetime >= 4.1", False),
+        ("cost >= 7", True),
+        ("cost >= 7.1", False),
+    ],
+)
+def test_a_condition_on_a_quantity_is_held_to_all_that_its_bound_allows(constraint, is_met):
+    problem = worked(cloning_only(["p"], [3], alpha="3/4"), [constraint], cost=7)
+    assert recheck(problem, {"p": exact("1/2")}).failed == ([] if is_met else [constraint])
+
+
+def test_no_quantity_is_worked_out_where_a_plain_condition_fails():
+    found = recheck(worked(with_moment(1), ["p <= 1/2"]), {"p": exact(1)})
+    assert (found.failed, found.quantities) == (["p <= 1/2"], {})
+
+
+def test_a_hazard_above_one_leaves_a_lifetime_of_one_step():
+    problem = replace(worked(cloning_only([0], [1], alpha="p - 1/2")), conditions={})
+    assert recheck(problem, {"p": exact(0)}).quantities["lifetime"] == 1
