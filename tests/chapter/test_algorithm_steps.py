@@ -1,6 +1,7 @@
 """Single steps of the three algorithms, followed by hand. A search with a wrong step may still end well."""
 
 import math
+from types import SimpleNamespace
 
 import pytest
 from gmpy2 import mpq
@@ -8,7 +9,7 @@ from gmpy2 import mpq
 from tests.chapter.harness import HAIR
 from tests.chapter.test_tuning_algorithms import COUPLED, SCALAR
 from yaglom.models.errors import InputError
-from yaglom.oracle.chapter.ascent import ascend_bound, projected_ascent
+from yaglom.oracle.chapter.ascent import Climb, ascend_bound, projected_ascent
 from yaglom.oracle.chapter.empirical_tuning import SampleMean, adaptive_tuning
 from yaglom.oracle.chapter.objectives import assess_parameters, mixing_objective
 from yaglom.oracle.chapter.selection import analytic_inputs, select_parameters
@@ -22,6 +23,13 @@ def test_a_step_starts_at_a_quarter_of_the_box_and_doubles():
     assert path(["p"], 3, [3, 11]) == [3, 5, 9, 11]
     assert path(["-p"], 11, [3, 11]) == [-11, -9, -5, -3]
     assert path(["p"], 3, [3, 11], steps=2) == [3, 5, 9]
+
+
+def test_no_step_is_longer_than_the_box():
+    radii = []
+    always_up = SimpleNamespace(propose=lambda P, radius: radii.append(radius) or P, improves=lambda *_: True)
+    Climb.climb(always_up, {"p": 0}, steps=4, tolerance=HAIR)
+    assert radii == [1 / 4, 1 / 2, 1, 1]
 
 
 def test_a_refused_step_is_quartered_until_it_is_under_the_tolerance():

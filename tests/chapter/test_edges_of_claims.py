@@ -170,5 +170,5 @@ def test_sizes_are_counted_over_every_axis():
         check("lem-convergence-drift-iteration", Q=np.zeros((2, 2)), V=[0, 0], r=1 - HAIR, b=0, n=1200)
     with pytest.raises(SizeError, match="60,000,000"):
         sensitivity.rate_sensitivity(["p", "q"], {"p": np.zeros((3000, 1)), "q": np.zeros(5000)})
-    with pytest.raises(SizeError, match="324"):
+    with pytest.raises(SizeError, match="324 states of position and velocity"):
         check("rem-convergence-block-verification", sites=18)

@@ -94,6 +94,9 @@ def test_germs_have_the_arithmetic_of_functions():
         0,
     ]
     assert not (t - t).is_negative()
+    s = germs.line(2, 1)
+    assert [germs.slope(value) for value in ((1 / t) * (1 / s), t / (1 / s))] == [mpq(-13, 36), 13]
+    assert (t == 5 * s - 7, t == 7 - 5 * s) == (True, False)
 
 
 def test_powers_of_e_are_ordered_however_close():

@@ -71,7 +71,8 @@ def _trace(tests, modules, seconds):
         lines.clear()
         monitoring.restart_events()
         loaded, start = set(sys.modules), time.process_time()
-        passed = _passes(test, seconds)
+        if not (passed := _passes(test, seconds)):
+            print(f"left out, as it fails: {test.nodeid}", file=sys.stderr)
         yield Record(time.process_time() - start, dict(lines), sys.modules.keys() - loaded) if passed else None
 
 

@@ -144,3 +144,18 @@ def test_an_infimum_at_neither_end_of_time():
     s = optimize.brentq(lambda s: exp(2 * s) - 6 * s - 9, 1, 2)
     found = LongRun(exactly([[-2, 1, 0], [0, 0, 1], [0, 0, 0]])).infima(lambda: balls([[1, 0, 0], [0, 0, 1]]))
     assert found.astype(float) == pytest.approx([1 / 2 + (3 * exp(-2 * s) - 1) / (4 + 4 * s), 0], rel=1e-9)
+
+
+def test_each_span_holds_the_masses_at_its_own_two_times(monkeypatch):
+    spans, by_chord = [], _Search._by_chord
+    monkeypatch.setattr(_Search, "_by_chord", lambda *given: spans.append(given[1]) or by_chord(*given))
+    search(LEAK, [[1, 0]]).run()
+    assert len(spans) > 3
+    for start, level, first, last in spans:
+        expected = [(1 + exp(-4 * s)) / 2 for s in (start, start + 2.0**level)]
+        assert [float(first[0]), float(last[0])] == pytest.approx(expected, rel=1e-12)
+
+
+def test_the_precision_that_is_needed_does_not_depend_on_the_unit_of_time():
+    plain, slow = (search(exactly(LEAK) / unit, [[1, 0]]).remainders for unit in (1, 2**100))
+    assert [level + 100 for level in plain] == list(slow)

@@ -16,6 +16,7 @@ from yaglom.oracle.balls import precision
 from yaglom.oracle.note.counterexamples import boundary_survival_ceiling, printed_constant_floor
 from yaglom.oracle.note.definitions import conditional_spread, least_survival_ratio
 from yaglom.oracle.note.instances import Model
+from yaglom.oracle.note.many_to_one import variance_constant
 
 # Three independent particles flip at rate 1: h = 1, alpha_t(f) = 4 exp(-2t), and f has the variance 16(1 - exp(-4t)).
 FLIPS = dict(L=[[0, 1], [1, 0]], m_0=[3, 0], N_min=3, N_max=3, T=3, f=[3, -5])
@@ -79,6 +80,12 @@ VALUES = [
     # Two copies meet at rate 3, and the weight grows like its normaliser.
     ("ex-wasserstein", dict(L=[[0, 1], [2, 0]], b=[5, 5], kappa=[1, 1]), {"supremum of gamma": 3}),
     ("ex-wasserstein", dict(L=[[0]], f=[3], t=1), {"supremum of gamma": inf, "smallest C exp(-alpha t)": 0}),
+    # Two states leak into a third. The one that is furthest off also sets the Lipschitz constant.
+    (
+        "ex-wasserstein",
+        dict(L=[[0, 0, 1], [0, 0, 1], [0, 0, 0]], f=[7, 4, 2], t=2),
+        {"smallest C exp(-alpha t)": e**-2},
+    ),
     # From state 0, f is off its limit by 5 exp(-t) at the distance 1/3, and its Lipschitz constant is 15.
     (
         "ex-wasserstein",
@@ -209,3 +216,8 @@ def test_a_single_state_has_no_spread():
 )
 def test_no_particles_is_an_instance_to_which_nothing_applies(label, arguments):
     assert check(label, **arguments).verdict == "not_applicable"
+
+
+def test_the_variance_constant_grows_with_branching_times_time():
+    found = variance_constant(Model(Chain.from_rates([[0]], branch=["1/5"])), mpq(2))
+    assert float(found) == pytest.approx(1 + 2.1 * (e - 1))

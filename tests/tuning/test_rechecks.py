@@ -291,3 +291,13 @@ def test_no_quantity_is_worked_out_where_a_plain_condition_fails():
 def test_a_hazard_above_one_leaves_a_lifetime_of_one_step():
     problem = replace(worked(cloning_only([0], [1], alpha="p - 1/2")), conditions={})
     assert recheck(problem, {"p": exact(0)}).quantities["lifetime"] == 1
+
+
+@pytest.mark.parametrize(
+    ("constraint", "residual"),
+    [("(1 - 2*p)*moment <= 6", 6), ("(1 - 2*p)*decrement >= -5", 4), ("(1 - 2*p)*lifetime >= -5", None)],
+)
+def test_on_its_unbounded_side_a_quantity_takes_the_worst_value_there_is(constraint, residual):
+    """A moment may be 0, a decrement 1, and a lifetime as long as you like."""
+    found = recheck(worked(cloning_only(["p/2"], [3], alpha="3/4"), [constraint]), {"p": exact(1)})
+    assert (found.residuals.get(constraint), found.failed) == (residual, [] if residual else [constraint])
