@@ -57,7 +57,7 @@ def orbit(matrix: Array, start: Array, steps: int) -> Array:
 def polynomial_at(matrix: Array, coefficients: list[Exact]) -> Array:
     """The sum of coefficients[k] matrix^k."""
     powers = accumulate([matrix] * (len(coefficients) - 1), np.matmul, initial=identity(len(matrix)))
-    return sum(power * coefficient for power, coefficient in zip(powers, coefficients, strict=True))
+    return np.sum([power * coefficient for power, coefficient in zip(powers, coefficients, strict=True)], axis=0)
 
 
 def solve(matrix: Array, right: Array) -> Array:
