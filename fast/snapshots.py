@@ -9,7 +9,7 @@ import hashlib
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, LazyImportType, ModuleType
 from typing import Any
 
 import numba
@@ -33,7 +33,7 @@ def snapshot(function: Callable[..., Any], name: str) -> Any:
     """A numba dispatcher that checks its indices. It is the same object until something that it reads changes."""
     try:
         return _copy_function(function if _is_users(function) else lambda *given: function(*given), ()).value
-    except RecursionError as error:
+    except (RecursionError, ImportError) as error:
         raise InputError(f"numba cannot compile {name}: {error}") from None
 
 
@@ -69,9 +69,11 @@ def _copy_function(given: Any, callers: tuple[Any, ...]) -> _Copy:
 
 
 def _copy(value: Any, names: list[str], callers: tuple[Any, ...]) -> _Copy:
+    if isinstance(value, LazyImportType):
+        value = value.resolve()
     if isinstance(value, ModuleType) and _is_users(value):
-        used = [name for name in names if name in vars(value) and not any(vars(value)[name] is c for c in callers)]
-        parts = {name: _copy(vars(value)[name], names, (*callers, value)) for name in used}
+        used = [name for name in names if hasattr(value, name) and not any(getattr(value, name) is c for c in callers)]
+        parts = {name: _copy(getattr(value, name), names, (*callers, value)) for name in used}
         module = ModuleType(f"snapshot of {value.__name__}")
         vars(module).update({name: part.value for name, part in parts.items()})
         return _Copy(tuple((name, part.key) for name, part in parts.items()), module)

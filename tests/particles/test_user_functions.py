@@ -1,5 +1,6 @@
 """Formulas and functions, as compiled loops call them."""
 
+import importlib
 import math
 import pickle
 import subprocess
@@ -71,6 +72,37 @@ def test_changed_values_are_seen_and_unchanged_ones_compile_nothing(monkeypatch)
     assert (first.on(POINTS)[0], last.on(POINTS)[0]) == (1, 30)
     script = "import pickle, sys, numpy; print(pickle.load(sys.stdin.buffer).on(numpy.zeros((1, 2))).item())"
     assert float(subprocess.check_output([sys.executable, "-c", script], input=pickle.dumps(last))) == 30
+
+
+LAZY = """
+lazy import math
+lazy import numpy as np
+lazy import lazy_package.scales
+lazy from math import tau
+lazy from lazy_package import third
+lazy from lazy_absent import missing
+
+def drift(x):
+    return math.floor(x[0]) + np.abs(x[1]) * tau, third(x[0]) * lazy_package.scales.FACTOR
+
+def broken(x):
+    return missing(x)
+"""
+
+
+def test_functions_in_a_module_with_lazy_imports(tmp_path, monkeypatch):
+    (tmp_path / "lazy_package").mkdir()
+    for name, text in {
+        "lazy_model": LAZY,
+        "lazy_package/__init__": "lazy from math import fabs\ndef third(value): return fabs(value) / 3",
+        "lazy_package/scales": "lazy from math import e as FACTOR",
+    }.items():
+        (tmp_path / f"{name}.py").write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    model = importlib.import_module("lazy_model")
+    np.testing.assert_allclose(compiled(model.drift).on(POINTS), [model.drift(point) for point in POINTS], rtol=1e-15)
+    with pytest.raises(InputError, match="cannot compile drift: No module named 'lazy_absent'"):
+        compiled(model.broken)
 
 
 def fussy(x):
