@@ -31,6 +31,14 @@ def softly_killed(size):
     return line(np.ones(size), np.ones(size), np.linspace(0.1, 1, size))
 
 
+def random_graph(size):
+    """A cycle with two more jumps from each state, and killing in two states."""
+    generator, sources = np.random.default_rng(1), np.tile(np.arange(size), 3)
+    targets = (sources + np.append(np.ones(size, int), generator.integers(2, size, 2 * size))) % size
+    jumps = sparse.csr_array((10 ** generator.uniform(-2, 1, 3 * size), (sources, targets)))
+    return jumps, 0.5 * (np.arange(size) < 2)
+
+
 def simulate(model, count, until, replicas=1, threads=1, **options):
     """Fleming–Viot from particles spread evenly over the states."""
     chain = Chain.from_rates(*model)
@@ -65,6 +73,8 @@ def against_rebop(count=1000):
         ("Walk, killed at both ends", walk(20), 10_000),
         ("SIS epidemic", epidemic(20), 10_000),
         ("Walk, killed in every state", softly_killed(20), 1500),
+        ("Random graph, rates from 0.01 to 10", random_graph(20), 2000),
+        ("Walk with drift towards the killing", line(np.ones(20), np.full(20, 1.5), np.arange(20) == 0), 5000),
     ]:
         system, start = reactions(model, count), {f"S{state}": count // 20 for state in range(20)}
         trials = {way: timed(partial(system.run, start, until / 50, 1, sparse=way), 1)[0] for way in (True, False)}

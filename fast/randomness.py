@@ -19,8 +19,8 @@ from numpy.typing import NDArray
 from yaglom.fast.arithmetic import inlined
 from yaglom.models.entries import Floats
 
-Stream = tuple[Any, Any, Any, Any]
-Key = NDArray[np.uint64]
+type Stream = tuple[Any, Any, Any, Any]
+type Key = NDArray[np.uint64]
 
 _WARM_UP_ROUNDS = 12
 _LAYERS = 1024
@@ -167,6 +167,22 @@ def _normal_tail(stream: Stream) -> tuple[float, Stream]:
         excess = -math.log(1.0 - first) / _NORMAL_TAIL
         if excess * excess < -2.0 * math.log(1.0 - second):
             return _NORMAL_TAIL + excess, stream
+
+
+@inlined
+def gamma(stream: Stream, shape: float) -> tuple[float, Stream]:
+    """With scale 1 and a shape from 1 up, by Marsaglia and Tsang's cubed normal."""
+    d = shape - 1 / 3
+    spread = 1 / math.sqrt(9 * d)
+    while True:
+        x, stream = normal(stream)
+        allowance, stream = exponential(stream)
+        y = spread * x
+        # The second test weighs what log(1 + y) has beyond three terms of its series; the first, a bound on that.
+        if 0.75 * d * (y * y) ** 2 < allowance * min(1.0, 1 + y) or (
+            y > -1 and 3 * d * (y - y * y / 2 + y**3 / 3 - math.log1p(y)) < allowance
+        ):
+            return d * (1 + y) ** 3, stream
 
 
 @inlined

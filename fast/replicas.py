@@ -27,7 +27,7 @@ from yaglom.models.limits import MAX_THREADS, refuse_above
 from yaglom.models.queries import read_count
 from yaglom.models.rationals import brief
 
-Progress = Callable[[float, int], object]
+type Progress = Callable[[float, int], object]
 
 _STOP, _DONE = 0, 1
 _TICK_SECONDS = 0.1
@@ -62,6 +62,11 @@ class Outcome(NamedTuple):
 def new_control() -> Floats:
     """What a job and the runner tell each other. It fills two cache lines, so that threads share none."""
     return np.zeros(16)
+
+
+def writable(array: Any) -> Any:
+    """Arrays can arrive on a worker read-only, and for that type numba would compile everything again."""
+    return np.require(array, requirements=["C", "A", "W"])
 
 
 @inlined
@@ -106,16 +111,12 @@ def run_replicas(
         )
     if executor is not None:
         return _ExecutorSchedule(job, replicas, executor, threads).run(progress)
-    threads = threads or _usable_cores()
+    threads = threads or os.process_cpu_count() or 1
     pool = futures.ThreadPoolExecutor(threads, thread_name_prefix="yaglom")
     try:
         return _Schedule(job, replicas, pool, threads).run(progress)
     finally:
         pool.shutdown(wait=False)
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass
@@ -228,7 +229,7 @@ class _ExecutorSchedule(_Schedule):
     batch_seconds = _EXECUTOR_BATCH_SECONDS
 
     def __init__(self, job: Job, replicas: int, executor: futures.Executor, workers: int | None) -> None:
-        super().__init__(job, replicas, executor, workers or _usable_cores())
+        super().__init__(job, replicas, executor, workers or os.process_cpu_count() or 1)
         row_bytes = max(1, sum(array[0].nbytes for array in self.rows))
         self.largest_batch = max(1, _MOST_BATCH_BYTES // row_bytes)
         self.stop_file = Path(tempfile.gettempdir(), f"yaglom-stop-{secrets.token_hex(16)}")

@@ -1,7 +1,6 @@
 """From a request to compiled loops, and from their faults back to messages."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from yaglom.fast.diffusing.distances import has_unit_slope
 from yaglom.fast.diffusing.plans import Functions, Plan, Work
 from yaglom.fast.diffusing.simulation import simulate
 from yaglom.fast.randomness import seed_key
+from yaglom.fast.replicas import writable
 from yaglom.fast.user_functions import UserFunction
 from yaglom.models.diffusions import Diffusion
 from yaglom.models.domains import Box, Domain, Ellipsoid, Region
@@ -47,8 +47,9 @@ class DiffusionJob:
         addresses, steps, numbers = zip(*(function.program for function in self.functions), strict=True)
         offsets = np.cumsum([0, *map(len, steps)])
         functions = Functions(np.array(addresses), offsets, np.concatenate(steps), np.concatenate(numbers))
-        plan, work = self.plan._replace(geometry=_own(self.plan.geometry), drift=_own(self.plan.drift)), self._work()
-        arrays = map(_own, (self.start, self.times, self.step_counts, self.key))
+        plan = self.plan._replace(geometry=writable(self.plan.geometry), drift=writable(self.plan.drift))
+        work = self._work()
+        arrays = map(writable, (self.start, self.times, self.step_counts, self.key))
         finished = simulate(plan, functions, work, *arrays, first, rows, control)
         if work.fault[0] > plans.STOPPED:
             raise self._error(int(work.fault[0]), int(work.fault[1]), work.fault[2:])
@@ -105,11 +106,6 @@ class DiffusionJob:
             )
         rule = "at least 0" if is_finite else "finite"
         return InputError(f"{function.name} is {spell_point(value)} at {place}; it must be {rule}")
-
-
-def _own(array: Any) -> Any:
-    """Arrays can arrive on a worker read-only, and for that type numba would compile everything again."""
-    return np.require(array, requirements=["C", "A", "W"])
 
 
 def _plan(model: Diffusion, dt: float, n_min: int, n_max: int) -> Plan:

@@ -31,6 +31,7 @@ from yaglom.fast.diffusing.plans import (
 from yaglom.fast.diffusing.populations import Census, settle, swap
 from yaglom.fast.randomness import Key, Stream, replica_stream
 from yaglom.fast.replicas import should_stop
+from yaglom.fast.tallies import write_tallies
 from yaglom.models.entries import Floats, Indices
 from yaglom.models.particle_requests import Records
 
@@ -173,11 +174,8 @@ def _record(
     replica: int,
     record: int,
 ) -> None:
-    at, width = (replica, record), work.particles.shape[2]
-    rows.sizes[at], rows.resamplings[at], rows.selections[at] = census.size, census.resamplings, census.selections
-    rows.log_weight[at] = census.resamplings * math.log1p(-1 / plan.n_min) + census.selections * math.log1p(
-        1 / plan.n_max
-    )
+    width, size = work.particles.shape[2], census.size
+    write_tallies(rows, replica, record, size, census.resamplings, census.selections, plan.n_min, plan.n_max)
     for first in range(0, census.size if rows.positions.shape[2] else 0, width):
         block = work.particles[first // width]
         for place in range(min(width, census.size - first)):

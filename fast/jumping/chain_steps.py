@@ -1,4 +1,4 @@
-"""The steps that the two loops for finite chains share."""
+"""The steps that the loops for finite chains share."""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +8,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from yaglom.fast.arithmetic import inlined
-from yaglom.fast.jumping.rate_classes import Crowd
 from yaglom.fast.jumping.shared import NOBODY, uncounted, write_observable
 from yaglom.fast.jumping.tables import Tables
 from yaglom.fast.randomness import Key, high_product
@@ -32,30 +31,36 @@ class Plan(NamedTuple):
 
 
 @inlined
-def place_start(start: Any, classes: Any, class_count: int, crowd: Crowd) -> int:
+def place_start(start: Any, particles: Any) -> int:
     size = 0
-    crowd.edges[: class_count + 1] = 0
     for row in range(len(start)):
         state, count = start[row, 0], start[row, 1]
-        crowd.particles[size : size + count] = state
-        crowd.edges[classes[state] + 1] += count
+        particles[size : size + count] = state
         size += count
-    for edge in range(class_count):
-        crowd.edges[edge + 1] += crowd.edges[edge]
     return size
 
 
 @inlined
 def outcome(tables: Tables, state: int, word: Any) -> int:
-    """The upper half of one product picks the slot, and the lower half picks between its two outcomes."""
     first = uint64(tables.offsets[uint64(state)])
-    count = uint64(tables.offsets[uint64(state + 1)]) - first
-    slot = tables.slots[first + high_product(word, count)]
-    return _either(word * count < slot.threshold, int64(slot.first), int64(slot.second))
+    return _pick(tables.slots, first, uint64(tables.offsets[uint64(state + 1)]) - first, word)
+
+
+@inlined
+def pick(slots: Any, word: Any) -> int:
+    """An outcome of one whole alias table."""
+    return _pick(slots, uint64(0), uint64(len(slots)), word)
+
+
+@inlined
+def _pick(slots: Any, first: Any, count: Any, word: Any) -> int:
+    """The upper half of one product picks the slot, and the lower half picks between its two outcomes."""
+    slot = slots[first + high_product(word, count)]
+    return either(word * count < slot.threshold, int64(slot.first), int64(slot.second))
 
 
 @intrinsic
-def _either(_context: Any, _condition: Any, _first: Any, _second: Any) -> Any:
+def either(_context: Any, _condition: Any, _first: Any, _second: Any) -> Any:
     """A choice that the compiler may not turn into a branch, which the processor could not predict."""
 
     def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:

@@ -21,12 +21,23 @@ from yaglom.fast.jumping.chain_steps import (
     place_start,
     write_states,
 )
+from yaglom.fast.jumping.leap_tables import Leaps, leaps_if_quicker
+from yaglom.fast.jumping.leaps import Diary, simulate_leaps
 from yaglom.fast.jumping.rate_classes import Crowd, add_up, move, new_crowd, next_to_ring
-from yaglom.fast.jumping.shared import NOBODY, RINGS_BETWEEN_POLLS, death_or_birth, uncounted, write_tallies
+from yaglom.fast.jumping.shared import (
+    NOBODY,
+    RANG,
+    STOPPED,
+    Watch,
+    death_or_birth,
+    period_before,
+    uncounted,
+    wait_for_ring,
+)
 from yaglom.fast.jumping.steady import simulate_steady
 from yaglom.fast.jumping.tables import KILL, OTHER_CLASS, Tables, chain_tables
-from yaglom.fast.randomness import Stream, bits, exponential, replica_stream, seed_key
-from yaglom.fast.replicas import should_stop
+from yaglom.fast.randomness import Stream, bits, replica_stream, seed_key
+from yaglom.fast.tallies import write_tallies
 from yaglom.models.entries import Floats
 from yaglom.models.limits import MAX_PARTICLE_EVENTS, refuse_above
 from yaglom.models.particle_requests import Layout, Records, Request
@@ -37,6 +48,7 @@ class ChainJob:
     layout: Layout
     tables: Tables
     plan: Plan
+    leaps: Leaps | None
 
     @classmethod
     def of(cls, request: Request, like: Self | None = None) -> Self:
@@ -48,12 +60,16 @@ class ChainJob:
         start = np.column_stack([occupied, request.start[occupied]])
         values = np.reshape(list(request.observables.values()), (-1, len(request.model))).T.copy()
         plan = Plan(start, values, request.times, request.n_min, request.n_max, seed_key(request.seed))
-        return cls(request.layout, tables, plan)
+        return cls(request.layout, tables, plan, leaps_if_quicker(request, tables.class_rates))
 
     def allocate(self, count: int) -> Records:
         return self.layout.allocate(count)
 
     def run(self, first: int, rows: Records, control: Floats) -> int:
+        if self.leaps:
+            size = self.plan.n_max
+            particles, diary = np.empty(size, np.uint32), Diary.allocate(size, len(self.tables.classes))
+            return simulate_leaps(self.leaps, self.plan, first, particles, diary, rows, control)
         class_count = len(self.tables.class_rates)
         loop = simulate_steady if class_count == 1 and self.plan.n_min == self.plan.n_max else _simulate
         crowd, words = new_crowd(self.plan.n_max, class_count), np.empty((4, BLOCK), np.uint64)
@@ -67,31 +83,21 @@ def _simulate(tables: Tables, plan: Plan, first: int, crowd: Crowd, words: Any, 
     # Small systems draw no words ahead, since a short replica would waste them.
     block = BLOCK if outgrows_cache(tables, n_max) else 0
     is_averaging = rows.occupation.shape[2] + rows.averages.shape[2] > 0
-    outside, until_poll = len(class_rates), 0
+    outside, watch = len(class_rates), Watch(0.0, 0.0, 0)
     for replica in range(len(rows.sizes)):
         stream = replica_stream(key, first + replica)
-        size = place_start(start, classes, outside, crowd)
+        size = place_start(start, particles)
+        _find_edges(start, classes, crowd.edges[: outside + 1])
         total = add_up(crowd, class_rates, outside)
         resamplings = selections = ahead = 0
         for record in range(len(times)):
-            began = times[record - 1] if record else 0.0
-            span = times[record] - began
+            period, watch = period_before(times, replica, record), Watch(0.0, 0.0, watch.until_poll - size)
             occupation, averages = rows.occupation[replica, record], rows.averages[replica, record]
-            # `exposure` is the integral of 1/size: what one particle has added to a time average.
-            elapsed, exposure, mean_wait, share = 0.0, 0.0, 1 / total, 1 / size
-            until_poll -= size
+            mean_wait, share = 1 / total, 1 / size
             while True:
-                until_poll -= 1
-                if until_poll < 0:
-                    until_poll = RINGS_BETWEEN_POLLS
-                    if should_stop(control, replica + ((began + elapsed) / times[-1] if span else 0.0)):
-                        return replica
-                wait, stream = exponential(stream)
-                wait *= mean_wait
-                if not elapsed + wait < span:
+                status, watch, stream = wait_for_ring(period, watch, mean_wait, share, 1, control, stream)
+                if status != RANG:
                     break
-                elapsed += wait
-                exposure += wait * share
                 if block and not ahead:
                     ahead, stream = block, _draw_ahead(tables, crowd, total, words, stream)
                 if block:
@@ -107,7 +113,7 @@ def _simulate(tables: Tables, plan: Plan, first: int, crowd: Crowd, words: Any, 
                 if new >= 0:
                     particles[uint64(place)] = new
                     if is_averaging:
-                        hand_over(occupation, averages, values, old, new, exposure / span)
+                        hand_over(occupation, averages, values, old, new, watch.exposure / period.span)
                     continue
 
                 if new <= OTHER_CLASS:
@@ -126,11 +132,21 @@ def _simulate(tables: Tables, plan: Plan, first: int, crowd: Crowd, words: Any, 
                     mean_wait, share = 1 / total, 1 / size
                 particles[place] = new
                 if is_averaging:
-                    hand_over(occupation, averages, values, old, new, exposure / span)
-            exposure = (exposure + (span - elapsed) * share) / span if span else share
-            write_states(particles[:size], values, exposure, rows, replica, record)
+                    hand_over(occupation, averages, values, old, new, watch.exposure / period.span)
+            if status == STOPPED:
+                return replica
+            write_states(particles[:size], values, watch.exposure, rows, replica, record)
             write_tallies(rows, replica, record, size, resamplings, selections, n_min, n_max)
     return len(rows.sizes)
+
+
+@inlined
+def _find_edges(start: Any, classes: Any, edges: Any) -> None:
+    edges[:] = 0
+    for row in range(len(start)):
+        edges[classes[start[row, 0]] + 1] += start[row, 1]
+    for edge in range(1, len(edges)):
+        edges[edge] += edges[edge - 1]
 
 
 @inlined

@@ -15,14 +15,19 @@ from yaglom.fast.jumping.known_states import DEAD, FAULTY, Known, Programs, Stat
 from yaglom.fast.jumping.rate_classes import Crowd, add_up, move, new_crowd, next_to_ring
 from yaglom.fast.jumping.shared import (
     NOBODY,
+    RANG,
     RINGS_BETWEEN_POLLS,
+    STOPPED,
+    Watch,
     death_or_birth,
+    period_before,
     uncounted,
+    wait_for_ring,
     write_observable,
-    write_tallies,
 )
-from yaglom.fast.randomness import Key, bits, exponential, replica_stream, seed_key, uniform
+from yaglom.fast.randomness import Key, bits, replica_stream, seed_key, uniform
 from yaglom.fast.replicas import should_stop
+from yaglom.fast.tallies import write_tallies
 from yaglom.models.entries import Floats
 from yaglom.models.errors import SizeError
 from yaglom.models.fields import spell_point
@@ -102,7 +107,7 @@ def _simulate(
 ) -> int:
     changes, start, _, times, n_min, n_max, max_events, key = plan
     points, events, class_rates = work
-    particles, jumps, spare, until_poll = crowd.particles, len(changes), n_max, 0
+    particles, jumps, spare, watch = crowd.particles, len(changes), n_max, Watch(0.0, 0.0, 0)
     for replica in range(len(rows.sizes)):
         stream = replica_stream(key, first + replica)
         size = class_count = resamplings = selections = crowd.edges[0] = 0
@@ -119,22 +124,13 @@ def _simulate(
             size += 1
         total = add_up(crowd, class_rates, class_count)
         for record in range(len(times)):
-            began = times[record - 1] if record else 0.0
-            span, averages = times[record] - began, rows.averages[replica, record]
-            elapsed, exposure, mean_wait, share = 0.0, 0.0, 1 / total, 1 / size
-            until_poll -= size
+            period, watch = period_before(times, replica, record), Watch(0.0, 0.0, watch.until_poll - size)
+            averages = rows.averages[replica, record]
+            mean_wait, share = 1 / total, 1 / size
             while True:
-                until_poll -= _EVENT_COST
-                if until_poll < 0:
-                    until_poll = RINGS_BETWEEN_POLLS
-                    if should_stop(control, replica + ((began + elapsed) / times[-1] if span else 0.0)):
-                        return replica
-                wait, stream = exponential(stream)
-                wait *= mean_wait
-                if not elapsed + wait < span:
+                status, watch, stream = wait_for_ring(period, watch, mean_wait, share, _EVENT_COST, control, stream)
+                if status != RANG:
                     break
-                elapsed += wait
-                exposure += wait * share
                 class_word, stream = bits(stream)
                 place_word, stream = bits(stream)
                 ringing, place = next_to_ring(crowd, class_count, total, class_word, place_word)
@@ -164,7 +160,7 @@ def _simulate(
                     if parent != NOBODY:
                         clock, history = known.clocks[look_up(known, programs, points, parent)], events[parent]
                 if len(averages) and place < size:
-                    _credit(averages, known, programs, points, entry, exposure / span)
+                    _credit(averages, known, programs, points, entry, watch.exposure / period.span)
                 if parent != NOBODY:
                     _copy(points, entry, points, parent)
                     events[uint64(entry)] = history + 1
@@ -172,13 +168,14 @@ def _simulate(
                         _copy(points, spare, points, entry)
                         return _EXPLOSION
                     if len(averages):
-                        _credit(averages, known, programs, points, entry, -exposure / span)
+                        _credit(averages, known, programs, points, entry, -watch.exposure / period.span)
                 if parent != spare or clock != class_rates[uint64(ringing)]:
                     class_count = _reclass(crowd, class_rates, class_count, place, entry, clock)
                     size, total = crowd.edges[class_count], add_up(crowd, class_rates, class_count)
                     mean_wait, share = 1 / total, 1 / size
-            exposure = (exposure + (span - elapsed) * share) / span if span else share
-            _record(particles[:size], known, programs, work, exposure, rows, replica, record)
+            if status == STOPPED:
+                return replica
+            _record(particles[:size], known, programs, work, watch.exposure, rows, replica, record)
             write_tallies(rows, replica, record, size, resamplings, selections, n_min, n_max)
     return len(rows.sizes)
 

@@ -1,20 +1,71 @@
 """What the loops for chains and for jump processes have in common."""
 
-import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from numba import int64
 
 from yaglom.fast.arithmetic import inlined
-from yaglom.fast.randomness import Stream, below
+from yaglom.fast.randomness import Stream, below, exponential
+from yaglom.fast.replicas import should_stop
 from yaglom.models.caching import cached_njit
+from yaglom.models.entries import Floats
 from yaglom.models.particle_requests import Records
 
 RINGS_BETWEEN_POLLS = 1 << 15
 NOBODY = -1
+RANG, ENDED, STOPPED = range(3)
 
 # For loops that allocate nothing. Counting references to arrays takes atomic writes, over which threads would fight.
 uncounted = cached_njit(nogil=True, error_model="numpy", _nrt=False)
+
+
+class Period(NamedTuple):
+    """The time that leads up to one record of a replica."""
+
+    replica: int
+    began: float
+    span: float
+    times: Floats
+
+
+class Watch(NamedTuple):
+    """`exposure` is the integral of 1/size over the `elapsed` time: what one particle has added to a time average."""
+
+    elapsed: float
+    exposure: float
+    until_poll: int
+
+
+@inlined
+def period_before(times: Floats, replica: int, record: int) -> Period:
+    began = times[record - 1] if record else 0.0
+    return Period(replica, began, times[record] - began, times)
+
+
+@inlined
+def should_stop_at(control: Floats, period: Period, elapsed: float) -> bool:
+    return should_stop(control, period.replica + ((period.began + elapsed) / period.times[-1] if period.span else 0.0))
+
+
+@inlined
+def wait_for_ring(
+    period: Period, watch: Watch, mean_wait: float, share: float, cost: int, control: Floats, stream: Stream
+) -> tuple[int, Watch, Stream]:
+    """Says whether a clock RANG, the period ENDED, or the run was STOPPED. `share` is 1/size.
+
+    The exposure at the end is given as a share of the period.
+    """
+    elapsed, exposure, until_poll = watch
+    until_poll -= cost
+    if until_poll < 0:
+        until_poll = RINGS_BETWEEN_POLLS
+        if should_stop_at(control, period, elapsed):
+            return STOPPED, watch, stream
+    wait, stream = exponential(stream)
+    wait, span = wait * mean_wait, period.span
+    if elapsed + wait < span:
+        return RANG, Watch(elapsed + wait, exposure + wait * share, until_poll), stream
+    return ENDED, Watch(span, (exposure + (span - elapsed) * share) / span if span else share, until_poll), stream
 
 
 @inlined
@@ -36,16 +87,6 @@ def death_or_birth(
     # The newborn is number `size`. Removing it is the same as removing its parent.
     removed, stream = below(stream, size + 1)
     return place if removed == size else removed, int64(particles[place]), 0, 1, stream
-
-
-@inlined
-def write_tallies(
-    rows: Records, replica: int, record: int, size: int, resamplings: int, selections: int, n_min: int, n_max: int
-) -> None:
-    rows.sizes[replica, record] = size
-    rows.resamplings[replica, record] = resamplings
-    rows.selections[replica, record] = selections
-    rows.log_weight[replica, record] = resamplings * math.log1p(-1 / n_min) + selections * math.log1p(1 / n_max)
 
 
 @inlined

@@ -20,10 +20,16 @@ from yaglom.fast.jumping.chain_steps import (
     write_states,
 )
 from yaglom.fast.jumping.rate_classes import Crowd
-from yaglom.fast.jumping.shared import RINGS_BETWEEN_POLLS, death_or_birth, uncounted, write_tallies
+from yaglom.fast.jumping.shared import (
+    RINGS_BETWEEN_POLLS,
+    death_or_birth,
+    period_before,
+    should_stop_at,
+    uncounted,
+)
 from yaglom.fast.jumping.tables import KILL, Tables
 from yaglom.fast.randomness import Stream, bits, exponential, high_product, poisson, replica_stream
-from yaglom.fast.replicas import should_stop
+from yaglom.fast.tallies import write_tallies
 from yaglom.models.entries import Floats
 from yaglom.models.particle_requests import Records
 
@@ -43,16 +49,15 @@ def simulate_steady(
         stream = replica_stream(key, first + replica)
         # The moments of the rings have a stream of their own, so that asking for averages does not change the path.
         clock = replica_stream(key, ~(first + replica)) if is_averaging else stream
-        place_start(start, tables.classes, 1, crowd)
+        place_start(start, particles)
         resamplings = selections = 0
         for record in range(len(times)):
-            began = times[record - 1] if record else 0.0
-            span = times[record] - began
+            period = period_before(times, replica, record)
             occupation, averages = rows.occupation[replica, record], rows.averages[replica, record]
-            mean = size * tables.class_rates[0] * span
+            mean = size * tables.class_rates[0] * period.span
             stretches = max(1, math.ceil(mean / RINGS_BETWEEN_POLLS))
             for stretch in range(stretches):
-                if should_stop(control, replica + ((began + span * stretch / stretches) / times[-1] if span else 0.0)):
+                if should_stop_at(control, period, period.span * stretch / stretches):
                     return replica
                 rings, stream = poisson(stream, mean / stretches)
                 exposure, scale = stretch / stretches / size, 0.0

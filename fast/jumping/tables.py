@@ -7,6 +7,7 @@ table for its state says what happens then; the rate that the state lacks is a j
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from yaglom.fast.arithmetic import compiled
 from yaglom.fast.jumping.rate_classes import SLOWEST_CLOCK
@@ -35,12 +36,20 @@ class Tables(NamedTuple):
     class_rates: Floats
 
 
-def chain_tables(chain: Chain, is_size_fixed: bool) -> Tables:
+def jump_rates(chain: Chain) -> Any:
+    """A CSR array of floats."""
     entries, size = chain.entries, len(chain)
     if entries.is_dense:
         refuse_above(MAX_TRANSITIONS, int(np.count_nonzero(entries.jumps)), "transitions")
-    pieces = [(part.sources, part.targets, part.values.floats()) for part in entries.jumps_from(np.arange(size))]
-    sources, targets, rates = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
+    pieces = [(part.values.floats(), part.sources, part.targets) for part in entries.jumps_from(np.arange(size))]
+    rates, sources, targets = map(np.concatenate, zip(*pieces, strict=True))
+    return sparse.csr_array((rates, targets, np.searchsorted(sources, np.arange(size + 1))), shape=(size, size))
+
+
+def chain_tables(chain: Chain, is_size_fixed: bool) -> Tables:
+    entries, size, jumps = chain.entries, len(chain), jump_rates(chain)
+    jump_counts, targets, rates = np.diff(jumps.indptr), jumps.indices, jumps.data
+    sources = np.repeat(np.arange(size), jump_counts)
     kill, branch = entries.kill.floats(), entries.branch.floats()
     with np.errstate(over="ignore"):
         totals = np.bincount(sources, rates, size) + kill + branch
@@ -53,12 +62,19 @@ def chain_tables(chain: Chain, is_size_fixed: bool) -> Tables:
     class_rates = _class_rates(totals, 2 * _STEADY_WIDTH if is_steady else _CLASS_WIDTH)
     classes = (len(class_rates) - 1 - np.searchsorted(class_rates[::-1], totals)).astype(np.int32)
     ends = np.column_stack([kill, branch, class_rates[classes] - totals])
-    jump_counts = np.bincount(sources, minlength=size)
     offsets = np.append(0, np.cumsum(np.maximum(jump_counts + np.count_nonzero(ends, axis=1), 1)))
     slots = np.zeros(offsets[-1], _SLOT)
     outcomes = np.where(classes[targets] == classes[sources], targets, OTHER_CLASS - targets).astype(np.int32)
-    _fill(slots, offsets, np.append(0, np.cumsum(jump_counts)), outcomes, rates, ends, np.diff(offsets).max())
+    _fill(slots, offsets, jumps.indptr.astype(np.int64), outcomes, rates, ends, np.diff(offsets).max())
     return Tables(offsets.astype(np.uint32), slots, classes, class_rates)
+
+
+def alias_rows(weights: Floats) -> Any:
+    """An alias table for each row along the last axis, whose outcomes are the places in that row."""
+    slots = np.zeros(weights.shape, _SLOT)
+    slots["first"] = np.arange(weights.shape[-1])
+    _pair_up_rows(slots.reshape(-1, weights.shape[-1]), weights.reshape(-1, weights.shape[-1]).copy())
+    return slots
 
 
 def _class_rates(totals: Floats, width: float) -> Floats:
@@ -83,6 +99,13 @@ def _fill(slots: Any, offsets: Any, firsts: Any, outcomes: Any, rates: Floats, e
                 count += 1
         if count:
             _pair_up(row, weights, waiting)
+
+
+@compiled
+def _pair_up_rows(slots: Any, weights: Floats) -> None:
+    waiting = np.empty(slots.shape[1], np.int64)
+    for row in range(len(slots)):
+        _pair_up(slots[row], weights[row], waiting)
 
 
 @compiled

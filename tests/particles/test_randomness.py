@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from yaglom.fast import randomness
-from yaglom.fast.randomness import below, bits, exponential, normal, poisson, replica_stream, seed_key, uniform
+from yaglom.fast.randomness import below, bits, exponential, gamma, normal, poisson, replica_stream, seed_key, uniform
 
 FALSE_ALARM = 1e-7
 
@@ -46,6 +46,14 @@ def test_the_ziggurats_have_their_laws_far_into_the_tails(draw, law):
     edges = law.ppf([*tails, *np.linspace(0.01, 0.99, 50), *(1 - tails[::-1])])
     assert fits(values, law, edges)
     assert not fits(values * 1.005, law, edges)
+
+
+@pytest.mark.parametrize("shape", [1.0, 2.0, 17.0, 769.0])
+def test_gamma_times(shape):
+    law, values = stats.gamma(shape), fill(np.empty(10**6), gamma, seed_key(3), shape)
+    edges = law.ppf([1e-4, 1e-3, *np.linspace(0.01, 0.99, 50), 1 - 1e-3, 1 - 1e-4])
+    assert fits(values, law, edges)
+    assert not fits(values + 0.03 * shape**0.5, law, edges)
 
 
 @pytest.mark.parametrize("name", ["NORMAL", "EXPONENTIAL"])
