@@ -1,68 +1,34 @@
 """Softmax companions, with exactly their law and, as a rule, far fewer than N² distances.
 
-A walker tries up to three ways, each exact by itself, so that giving one up for the next changes only the cost:
+A walker tries up to four ways, each exact by itself, so that giving one up for the next changes only the cost:
 
 1. Propose any walker, and accept it with its weight. This serves long ranges.
 2. Propose from a cover that its leaf of a tree shares, and accept with the weight over the cover's ceiling.
 3. The same from a cover of its own, scaled to its nearest neighbour. This serves a walker far from all others.
+4. Sweep over all the others. This serves small swarms, and those in many dimensions, where the tree costs more.
 
-Where few walkers are left after the first, they weigh all the others instead. `rate` is 1/(2 eps²).
+`rate` is 1/(2 eps²).
 """
-
-import math
 
 import numpy as np
 from numba import int64, uint64
 
 from yaglom.fast.arithmetic import inlined
-from yaglom.fast.euclidean_gas.columns import (
-    exp,
-    in_place,
-    least,
-    spliced,
-    squared_distance,
-    squared_distances,
-    total,
-)
+from yaglom.fast.euclidean_gas.columns import exp, in_place, least, spliced, squared_distance, total
+from yaglom.fast.euclidean_gas.sweeps import TILE, draw_by_ceilings, find_ceilings, prepare, score
 from yaglom.fast.euclidean_gas.trees import Tree, build, find_cover
 from yaglom.fast.randomness import Stream, below, exponential, uniform
 from yaglom.fast.replicas import should_stop
 from yaglom.models.entries import Floats, Indices
 
 _PENDING = -1
-# The tree costs about this many uniform proposals a draw, and pays from this many walkers on.
-_TREE_PROPOSALS, _FEWEST_FOR_TREE, _FEWEST_PENDING = 16, 200, 16
+# Costs are counted in proposals. A draw from the tree is worth so many uniform ones.
+_TREE_PROPOSALS = 16
+# For each walker, in proposals from a cover: building the tree, and at best drawing from it.
+_BUILDING_COST, _LEAST_TREE_COST = 4, 9
 # One proposal from a cover takes as long as this many distances in a row.
 _DISTANCES_A_PROPOSAL = 16
 _UNLIMITED = 2**62
-
-
-@in_place
-def weigh(columns: Floats, k: int, walker: int, rate: float, weights: Floats, is_literal: bool) -> float:
-    """The walker's weights, of which the largest is 1, and their sum. Only the literal ones can be subnormal."""
-    padded = squared_distances(columns, walker, 0, k, weights)
-    nearest = least(weights, padded)
-    if is_literal:
-        for j in range(padded):
-            weights[j] = math.exp((nearest - weights[j]) * rate) if weights[j] < np.inf else 0.0
-    else:
-        for j in range(padded):
-            weights[j] = exp((nearest - weights[j]) * rate)
-    return total(weights, padded)
-
-
-@inlined
-def invert(weights: Floats, k: int, target: float) -> int:
-    """The first place whose partial sum exceeds `target`, or if rounding leaves none, the last with weight."""
-    partial_sum = 0.0
-    for j in range(k):
-        partial_sum += weights[j]
-        if partial_sum > target:
-            return j
-    last = k - 1
-    while not weights[last] > 0:
-        last -= 1
-    return last
 
 
 @inlined
@@ -131,18 +97,29 @@ def _propose_from_cover(
 
 @spliced
 def _draw_in_leaf(
-    tree: Tree, leaf: int, rate: float, chosen: Indices, search_cost: int, stream: Stream
-) -> tuple[int, Stream]:
-    """`search_cost` is what a walker's own cover took of late, in proposals. It is returned, brought up to date."""
+    tree: Tree,
+    leaf: int,
+    rate: float,
+    chosen: Indices,
+    search_cost: int,
+    sweep_cost: float,
+    lead: float,
+    stream: Stream,
+) -> tuple[int, float, Stream]:
+    """`search_cost` is what a walker's own cover took of late, and `lead` what the tree has saved over sweeps.
+
+    Both are returned, brought up to date. Once the lead is lost, the walkers that are left stay pending.
+    """
     for is_tight in range(2):
         length, credit = 0, 2 * search_cost
         for place in range(tree.first[leaf], tree.first[leaf] + tree.size[leaf]):
             walker = tree.order[place]
-            if not _is_pending(chosen, walker) or not (is_tight or credit > 0):
+            if not _is_pending(chosen, walker) or not (is_tight or credit > 0) or lead < 0:
                 continue
             if is_tight or not length:
                 length, measured = find_cover(tree, leaf, place if is_tight else -1, rate)
                 _build_aliases(tree, length, rate)
+                lead -= length + measured // _DISTANCES_A_PROPOSAL
                 if is_tight:
                     search_cost = (3 * search_cost + 16 + measured // _DISTANCES_A_PROPOSAL) // 4
             for draw in range(len(chosen)):
@@ -151,7 +128,18 @@ def _draw_in_leaf(
                     other, tried, stream = _propose_from_cover(tree, length, place, rate, patience, stream)
                     chosen[draw, walker] = other
                     credit += (other != _PENDING) * search_cost // 2 - tried
-    return search_cost, stream
+                    lead -= tried
+            lead += 0 if _is_pending(chosen, walker) else sweep_cost
+    return search_cost, lead, stream
+
+
+@inlined
+def _list_pending(chosen: Indices, k: int, walkers: Indices) -> int:
+    count = 0
+    for walker in range(k):
+        walkers[uint64(count)] = walker
+        count += _is_pending(chosen, walker)
+    return count
 
 
 @in_place
@@ -171,24 +159,35 @@ def draw_companions(
     """
     for walker in range(k):
         for axis in range(len(points)):
-            tree.rows[walker, axis] = tree.columns[axis, walker] = points[axis, walker]
+            tree.rows[walker, axis] = points[axis, walker]
         for draw in range(len(chosen)):
             chosen[draw, walker] = _PENDING
     stream = _propose_uniformly(tree.rows, k, rate, chosen, stream)
-    pending = 0
-    for walker in range(k):
-        pending += _is_pending(chosen, walker)
-    if k >= _FEWEST_FOR_TREE and pending >= _FEWEST_PENDING:
-        search_cost = int64(64)
+    sweep, walkers = tree.sweep, tree.queue
+    pending = _list_pending(chosen, k, walkers)
+    if not pending:
+        return stream
+    slack = prepare(sweep, points, k, rate)
+    sweep_cost = 4 + k * (len(points) + 5) / 1000 if slack < np.inf else np.inf
+    if pending * (sweep_cost - _LEAST_TREE_COST) > k * _BUILDING_COST:
+        # The head start keeps a few costly walkers from deciding for all.
+        search_cost, lead = int64(64), pending * sweep_cost / 32
         for node in range(build(tree, points, k, rate)):
             if not tree.child[node] and not should_stop(control, done):
-                search_cost, stream = _draw_in_leaf(tree, node, rate, chosen, search_cost, stream)
-        return stream
-    for walker in range(k):
-        if _is_pending(chosen, walker):
-            weight = weigh(tree.columns, k, walker, rate, tree.squares, np.bool_(False))
+                search_cost, lead, stream = _draw_in_leaf(
+                    tree, node, rate, chosen, search_cost, sweep_cost, lead, stream
+                )
+        pending = _list_pending(chosen, k, walkers)
+    for first in range(0, pending, TILE):
+        if should_stop(control, done):
+            break
+        tile = walkers[first : min(first + TILE, pending)]
+        score(sweep, k, tile)
+        for row, walker in enumerate(tile):
+            ceilings = sweep.scores[row]
+            offset = find_ceilings(ceilings, k, sweep.sums, sweep.norms[walker], slack)
             for draw in range(len(chosen)):
                 if chosen[draw, walker] == _PENDING:
-                    share, stream = uniform(stream)
-                    chosen[draw, walker] = invert(tree.squares, k, share * weight)
+                    other, stream = draw_by_ceilings(ceilings, sweep.sums, points, k, walker, rate, offset, stream)
+                    chosen[draw, walker] = other
     return stream

@@ -12,7 +12,7 @@ from yaglom.fast.euclidean_gas.stages import find_living
 from yaglom.fast.euclidean_gas.swarm import STOPPED, Problem, Swarm, step_taken
 from yaglom.fast.euclidean_gas.trees import Tree
 from yaglom.fast.randomness import Key, Stream, seed_key
-from yaglom.fast.replicas import Progress, new_control, run_replicas
+from yaglom.fast.replicas import Progress, new_control, run_replicas, writable
 from yaglom.models.entries import Floats, Indices
 from yaglom.models.errors import Interrupted
 from yaglom.models.gas import Gas
@@ -72,8 +72,7 @@ class _Job:
         return swarm, Tree.allocate(self.N, len(swarm.points)), self.problem.programs
 
     def origin(self) -> tuple[Any, Key]:
-        """The starts and the key, writable even if they came from another process."""
-        return tuple(np.require(start, requirements=["C", "W"]) for start in self.starts), self.key.copy()
+        return tuple(map(writable, self.starts)), writable(self.key)
 
     def raise_on(self, fault: int, swarm: Swarm, replica: int, step: int) -> None:
         if fault > STOPPED:

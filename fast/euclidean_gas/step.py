@@ -1,16 +1,41 @@
 """One step, from explicit draws."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from yaglom.fast.euclidean_gas.columns import BLOCK, first_beyond, in_place
-from yaglom.fast.euclidean_gas.companions import invert, weigh
+from yaglom.fast.arithmetic import inlined
+from yaglom.fast.euclidean_gas.columns import BLOCK, first_beyond, in_place, least, squared_distances, total
 from yaglom.fast.euclidean_gas.stages import blame, clone_and_move, find_living, measure
 from yaglom.fast.euclidean_gas.swarm import FAR, LARGEST_COORDINATE, Problem, Swarm, step_taken
 from yaglom.models.entries import Floats
 from yaglom.models.gas import Gas
 from yaglom.models.gas_steps import GasStep, read_companions, read_draws, read_state
+
+
+@inlined
+def _weigh(columns: Floats, k: int, walker: int, rate: float, weights: Floats) -> float:
+    """The walker's weights, of which the largest is 1, and their sum."""
+    padded = squared_distances(columns, walker, 0, k, weights)
+    nearest = least(weights, padded)
+    for j in range(padded):
+        weights[j] = math.exp((nearest - weights[j]) * rate) if weights[j] < np.inf else 0.0
+    return total(weights, padded)
+
+
+@inlined
+def _invert(weights: Floats, k: int, target: float) -> int:
+    """The first place whose partial sum exceeds `target`, or if rounding leaves none, the last with weight."""
+    partial_sum = 0.0
+    for j in range(k):
+        partial_sum += weights[j]
+        if partial_sum > target:
+            return j
+    last = k - 1
+    while not weights[last] > 0:
+        last -= 1
+    return last
 
 
 @in_place
@@ -22,8 +47,8 @@ def _invert_uniforms(swarm: Swarm, k: int, uniforms: Floats, columns: Floats, we
     for i in range(k):
         for draw in range(2):
             if draw == 0 or gas.rate_c != gas.rate_d:
-                weight = weigh(columns, k, i, gas.rate_c if draw else gas.rate_d, weights, np.bool_(True))
-            swarm.chosen[draw, i] = invert(weights, k, uniforms[draw, swarm.living[i]] * weight)
+                weight = _weigh(columns, k, i, gas.rate_c if draw else gas.rate_d, weights)
+            swarm.chosen[draw, i] = _invert(weights, k, uniforms[draw, swarm.living[i]] * weight)
     return 0
 
 

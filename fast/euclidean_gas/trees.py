@@ -12,6 +12,7 @@ from numba import uint64
 
 from yaglom.fast.arithmetic import fused, inlined
 from yaglom.fast.euclidean_gas.columns import BLOCK, in_place, least, squared_distances
+from yaglom.fast.euclidean_gas.sweeps import Sweep
 from yaglom.models.entries import Floats, Indices
 
 # Across a box this small, in units of 2 eps², the weights vary too little for a cut to pay.
@@ -24,7 +25,8 @@ _MOST_SINGLED_OUT = 12
 class Tree(NamedTuple):
     """Node n holds the `size[n]` places from `first[n]` on. Its children are `child[n]` and the next, or it is a leaf.
 
-    `order` is the walker at each place. `columns` and `rows` are the points by place, in both layouts.
+    `order` is the walker at each place. `columns` and `rows` are the points by place, in both layouts. `sweep` is
+    the room for doing without the tree.
     """
 
     order: Indices
@@ -44,6 +46,7 @@ class Tree(NamedTuple):
     aliases: Indices
     queue: Indices
     squares: Floats
+    sweep: Sweep
 
     @classmethod
     def allocate(cls, N: int, dim: int) -> Self:
@@ -58,7 +61,7 @@ class Tree(NamedTuple):
         points = indices(), np.zeros((dim, N + BLOCK)), np.empty((N, dim))
         nodes = indices(), indices(), indices(), floats(dim), floats(dim), floats()
         cover = indices(2), floats(), floats(), indices(), indices()
-        return cls(*points, *nodes, indices(), floats(), *cover, np.empty(N + BLOCK))
+        return cls(*points, *nodes, indices(), floats(), *cover, np.empty(N + BLOCK), Sweep.allocate(N, dim))
 
 
 @in_place

@@ -5,11 +5,12 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import stats
 
 from yaglom import Gas
+from yaglom.fast.euclidean_gas import sweeps
 from yaglom.fast.euclidean_gas.companions import draw_companions
 from yaglom.fast.euclidean_gas.runs import replay
 from yaglom.fast.euclidean_gas.trees import Tree, build, find_cover
@@ -37,6 +38,11 @@ def with_lone_walker(N, distance):
     return x
 
 
+def for_the_tree(x):
+    """One walker so far out that single precision is too rough for a sweep."""
+    return np.vstack([x[1:], np.full(x.shape[1], 1e4)])
+
+
 CASES = {
     "short range": (uniform(600, 2), 0.1),
     "middle range": (uniform(600, 2), 0.3),
@@ -50,7 +56,10 @@ CASES = {
     "clusters in ten dimensions": (clusters(600, 10), 0.1),
     "lone walker": (with_lone_walker(600, 50), 0.1),
     "lone walker beside few": (with_lone_walker(30, 1e4), 0.1),
+    "a tree that gives way to sweeps": (uniform(1000, 10), 0.7),
 }
+TREES = ["short range", "middle range", "a line", "clusters", "ten dimensions, short", "clusters in ten dimensions"]
+CASES |= {f"{name}, by the tree": (for_the_tree(CASES[name][0]), CASES[name][1]) for name in [*TREES, "lone walker"]}
 
 
 def exact_law(gas, x, v, eps):
@@ -102,7 +111,7 @@ def test_the_sampler_has_the_softmax_law(name):
     assert p_value(*law_and_sample(name)) > FALSE_ALARM
 
 
-@pytest.mark.parametrize("name", ["short range", "long range", "clusters", "ten dimensions, short"])
+@pytest.mark.parametrize("name", ["short range", "long range", "clusters, by the tree", "ten dimensions, short"])
 def test_a_range_that_is_two_percent_off_is_caught(name):
     x, eps = CASES[name]
     assert p_value(law_and_sample(name)[0], sample(x, 1.02 * eps, 500)) < FALSE_ALARM
@@ -154,3 +163,18 @@ def test_covers_count_each_walker_once_and_sampling_ends_at_any_scale(N, d, rang
             assert (np.delete(counts, place) == 1).all()
     chosen, q = sample(x, eps, 1), ((x[:, None] - x) ** 2).sum(axis=2) + np.diag(np.full(N, np.inf))
     assert (q[np.arange(N), chosen] - q.min(axis=1) <= 60 / rate).all()
+
+
+@given(st.integers(2, 200), st.sampled_from([1, 2, 10, 60]), st.floats(-3, 2.5), st.integers(0, 99))
+def test_no_weight_is_above_its_ceiling(N, d, spread_power, seed):
+    """The spreads reach those at which single precision is refused."""
+    x = 1e6 + np.random.default_rng(seed).standard_normal((N, d)) * 10**spread_power / d
+    sweep, walkers = sweeps.Sweep.allocate(N, d), np.arange(min(N, sweeps.TILE))
+    slack = sweeps.prepare(sweep, x.T.copy(), N, 0.5)
+    assume(slack < math.inf)
+    sweeps.score(sweep, N, walkers)
+    for walker, ceilings in zip(walkers, sweep.scores, strict=False):
+        offset = sweeps.find_ceilings(ceilings, N, sweep.sums, sweep.norms[walker], slack)
+        weights = np.exp(offset - 0.5 * np.delete(((x - x[walker]) ** 2).sum(axis=1), walker))
+        assert (weights <= np.delete(ceilings[:N], walker)).all()
+        assert weights.sum() > 0.45 * sweep.sums[-1] == 0.45 * ceilings.sum()

@@ -35,7 +35,7 @@ def test_small_populations_find_a_known_lifetime_only_because_their_bias_is_remo
 
 
 def test_it_agrees_with_swarms_that_are_simply_left_to_die():
-    found = swarm_qsd(FRAIL, confidence=SURE, seed=1)
+    found = swarm_qsd(FRAIL, steps=1600, confidence=SURE, seed=1)
     run, settled = fast.gas(FRAIL, steps=400, replicas=6000, seed=2), 10
     assert run.died.all()
     assert not found.doubts
