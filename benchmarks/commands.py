@@ -20,7 +20,8 @@ def measure(words):
     began = time.perf_counter()
     with subprocess.Popen([*YAGLOM, *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    # A simulation that is too short to settle has status 1.
+    if os.waitstatus_to_exitcode(status) not in (0, int(words[0] == "simulate")):
         sys.exit(f"yaglom {' '.join(map(str, words))} failed")
     return time.perf_counter() - began, usage.ru_maxrss / 1024
 

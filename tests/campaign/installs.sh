@@ -18,8 +18,8 @@ run_each_command() {
     yaglom analyze examples/cusum.json --json
     yaglom statements
     yaglom check lem-convergence-drift-iteration drift.json
-    yaglom simulate examples/epidemic.json --start S=25,I=5 --n-min 20 --until 5 --seed 1 --plot out.svg
-    yaglom simulate examples/disc.json --n-min 20 --until 1 --seed 1
+    yaglom simulate examples/epidemic.json --start S=25,I=5 --n-min 20 --until 60 --seed 1 --plot out.svg
+    yaglom simulate examples/disc.json --n-min 20 --until 4 --seed 1
     yaglom gas examples/rastrigin_gas.json --steps 5 --seed 1 --trace trace.json --plot out.pdf
     yaglom audit trace.json
     yaglom tune examples/tune_bound.json --plot out.png

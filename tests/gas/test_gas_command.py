@@ -56,6 +56,12 @@ def test_the_qsd_is_estimated_on_request(write):
     assert "The chapter's bounds" in invoke("gas", path, "--seed", 1, "--qsd", "--qsd-swarms", 20).stdout
 
 
+def test_a_qsd_that_is_not_to_be_relied_on_sets_the_status(write):
+    result = invoke("gas", write(), "--seed", 1, "--qsd-steps", 16, "--json")
+    assert result.exit_code == 1
+    assert "still drifted" in json.loads(result.stdout)["qsd"]["doubts"][0]
+
+
 def test_a_dask_cluster_gives_the_same_bits():
     from distributed import LocalCluster
 

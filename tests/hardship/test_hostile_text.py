@@ -21,7 +21,7 @@ BOUND = {"A_C": [["1 - a"]], "b_C": ["a^2"], "A_K": [[1]], "b_K": [1]}
 TUNING = {"ranges": {"a": [0.1, 0.9]}, "constraints": {TEXT: "a <= 0.5"}, "cost": "a", "pareto": ["cost", "moment"]}
 KERNEL = {"format": "yaglom-model/1", "title": TEXT, "kind": "gaussian_kernel", "mean": "x/2", "sd": 1}
 LONE = {"format": "yaglom-chain/1", "time": "continuous", "states": 1, "transitions": [], "kill": [[0, 1]]}
-SHORT_RUN = ["--n-min", "10", "--until", "2", "--seed", "1"]
+SHORT_RUN = ["--n-min", "10", "--until", "20", "--seed", "1"]
 
 
 def hostile_chain():

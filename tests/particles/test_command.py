@@ -69,7 +69,11 @@ def test_a_chain_in_every_form_of_output(run):
 
 def test_a_run_that_has_not_settled_says_so(run):
     assert "No estimate: the run has not settled" in run(CELLS, "--until", "0.01").stdout
-    assert "the rate and the QSD are null, because" in run(CELLS, "--until", "0.01", "--json").stderr
+    short, long = (run(CELLS, "--until", until, "--json") for until in ("0.01", "20"))
+    short_report, long_report = json.loads(short.stdout), json.loads(long.stdout)
+    assert (short.exit_code, short_report["settled"], short_report["decay_rate"]) == (1, False, None)
+    assert f"the rate and the QSD are null, because {short_report['why_not_settled']}" in short.stderr
+    assert (long.exit_code, long_report["settled"], long_report["why_not_settled"]) == (0, True, None)
 
 
 def test_compiling_on_another_thread_is_noticed():
@@ -118,7 +122,7 @@ def test_reactions(run):
 
 def test_a_short_run_says_so_and_gives_the_semigroup(run):
     result = run(CELLS, "--until", "0.1", "--start", "young", "--csv", "out.csv", "--plot", "out.png")
-    assert result.exit_code == 0
+    assert result.exit_code == 1
     assert "Not settled" in result.stdout
     assert "decay rate" not in result.stdout + Path("out.csv").read_text()
     assert "survival" in result.stdout

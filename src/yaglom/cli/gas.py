@@ -52,7 +52,7 @@ def gas_command(
     """Run the Euclidean Gas in FILE, and report its moments, its best point and its lifetime.
 
     FILE is JSON in the format yaglom-gas/1. Each of the options for the QSD implies --qsd. After Ctrl-C, the replicas
-    that were finished are reported.
+    that were finished are reported. The exit status is 1 if the steps or swarms given for the QSD were too few.
     """
     check_outputs(file, csv=csv_path, plot=plot_path, trace=trace_path)
     assumed = {name: (r, b) for name, r, b in drifts}
@@ -99,3 +99,5 @@ def gas_command(
             reports.record_gas(gas, x, v, steps, seed=run.seed).save(trace_path)
     if stop is not None:
         raise stop
+    if law and law.doubts:
+        raise click.exceptions.Exit(1)

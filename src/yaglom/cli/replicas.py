@@ -4,9 +4,11 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 import click
+lazy import distributed
 
 from yaglom.models.errors import InputError
 
@@ -27,12 +29,10 @@ def executor_at(address: str | None, stage: Callable[[str], None]) -> Iterator[A
     if not address.strip():
         raise InputError("--scheduler is empty; give an address such as tcp://HOST:8786")
     stage("connecting to the scheduler")
+    if find_spec("distributed") is None:
+        raise InputError("--scheduler needs Dask, which is not installed: pip install 'yaglom[dask]'")
     try:
-        from distributed import Client, KilledWorker
-    except ImportError:
-        raise InputError("--scheduler needs Dask, which is not installed: pip install 'yaglom[dask]'") from None
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"--scheduler {address}: no Dask scheduler was reached there ({error})") from None
     with client:
@@ -40,5 +40,5 @@ def executor_at(address: str | None, stage: Callable[[str], None]) -> Iterator[A
             click.echo("yaglom: the scheduler has no workers yet; the replicas wait for one", err=True)
         try:
             yield client.get_executor(pure=False)
-        except (KilledWorker, OSError, CancelledError) as error:
+        except (distributed.KilledWorker, OSError, CancelledError) as error:
             raise InputError(f"--scheduler {address}: the cluster failed during the run ({error})") from None

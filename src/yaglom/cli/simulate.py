@@ -56,7 +56,8 @@ def simulate_command(
     """Estimate the decay rate, QSD and semigroup of the model in FILE by particles, with confidence intervals.
 
     FILE is a chain in continuous time, in any format that `analyze` reads, or a model file of a diffusion or of
-    reactions. After Ctrl-C, the report is made from the replicas that were finished.
+    reactions. After Ctrl-C, the report is made from the replicas that were finished. The exit status is 1 if the
+    run has not settled, and so gives no rate or QSD.
     """
     check_outputs(file, csv=csv_path, plot=plot_path)
     is_interrupted = False
@@ -85,6 +86,8 @@ def simulate_command(
             write_plot(found.plot(), plot_path)
     if is_interrupted:
         raise KeyboardInterrupt
+    if not found.is_settled:
+        raise click.exceptions.Exit(1)
 
 
 def _start(model: Any, text: str | None) -> Any:

@@ -52,6 +52,12 @@ class Estimate:
             flipped, low=flipped.high, high=flipped.low, statistical=self.statistical, allowance=self.allowance
         )
 
+    def inverted(self) -> Estimate:
+        """A mean time from a rate, which is at least 0."""
+        ends = self.value, self.high, self.low
+        value, low, high = (end if end is None else 1 / end if end else math.inf for end in ends)
+        return Estimate(value, low, high)
+
     def mapped(self, function: Callable[[Any], Any]) -> Estimate:
         def apply(part: Any) -> Any:
             if isinstance(part, dict):

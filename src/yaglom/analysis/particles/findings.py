@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from yaglom.analysis.particles.blind_spots import has_bottleneck, hides_states
+from yaglom.analysis.particles.blind_spots import has_bottleneck, hides_states, starved_well
 from yaglom.analysis.particles.cells import StateCells
 from yaglom.analysis.particles.estimates import Estimate, corrected, extrapolate, has_stalled
 from yaglom.analysis.particles.ladders import LARGE, MIDDLE, Ladder, Rows, asked_rung
+from yaglom.analysis.particles.lattices import lattice_around
 from yaglom.analysis.particles.reports import Limits, Simulation
 from yaglom.analysis.particles.settling import RECORDS, Settling, grouped, settle
 from yaglom.analysis.particles.starts import Placement
@@ -17,10 +18,21 @@ from yaglom.analysis.particles.subjects import branches
 from yaglom.models.chain import Chain
 from yaglom.models.diffusions import Diffusion
 from yaglom.models.entries import Floats
+from yaglom.models.errors import AccuracyError, SizeError, YaglomError
+from yaglom.models.fields import spell_point
 from yaglom.models.particle_requests import Request
+from yaglom.models.rationals import brief
 
 _CELLS_AT_ONCE = 4096
 _RUN_LONGER = "run for longer"
+_UNCHECKED = "The model could not be searched for wells that no particle visited"
+
+
+class _Blindness(NamedTuple):
+    """What the particles missed, and the chain that shows it."""
+
+    doubt: str
+    chain: Chain
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +51,10 @@ class Experiment:
 
 def conclude(experiment: Experiment, rows: Rows) -> Simulation:
     return _Findings(experiment, rows).simulation()
+
+
+def _roughly(point: Floats, points: Floats) -> str:
+    return spell_point(point.round(3 - math.floor(math.log10(np.ptp(points, axis=0).max() or 1))) + 0.0)
 
 
 class _Findings:
@@ -64,12 +80,9 @@ class _Findings:
         log_mass = self._extrapolate(rows.log_mass, self.unit, self.is_unbounded)
         means = self._extrapolate(rows.means, experiment.ranges * self.unit, self.is_unbounded)
         doubt = self._doubt()
-        if self._hides_states():
-            doubt = doubt or (
-                "states that the particles seldom or never visited outlast the others, or take longer than the run to "
-                f"fill; {_RUN_LONGER}, use more particles, or start there"
-            )
-            unseen = self._unseen_log_mass(log_mass)
+        if blindness := self._blindness(is_settled=not doubt):
+            doubt = doubt or blindness.doubt
+            unseen = self._unseen_log_mass(blindness.chain, log_mass)
             log_mass = log_mass.widened("unvisited", unseen)
             means = means.widened("unvisited", np.outer(-np.expm1(-unseen), experiment.ranges))
         if doubt:
@@ -88,7 +101,7 @@ class _Findings:
             means={name: means[:, place] for place, name in enumerate(names)},
             running_rate=self.rates[:, self.asked].mean(axis=0),
             sizes=rows.sizes[:, self.asked].copy(),
-            sample=np.concatenate(rows.sample),
+            sample=np.concatenate(rows.sample)[:, :2],
             notes=tuple(self.notes),
         )
 
@@ -156,20 +169,47 @@ class _Findings:
         is_active |= np.ptp(self.rows.means[:, LARGE, late], axis=1).any(axis=1)
         return bool(is_active.mean() < 0.5)
 
-    def _hides_states(self) -> bool:
-        if not isinstance(self.model, Chain):
-            return False
-        seen, start = self.law_by_state, self.experiment.start.counts > 0
-        # An allowance for a front would lower the rate, and so hide the very states that make the front.
-        rate = self._rate(is_unbounded=False)
-        found = None if seen is None else hides_states(self.model, start, seen, rate.low, self.window, self.unit)
-        if found is None:
-            self.notes.append("The chain is too large to check whether states that were not visited matter.")
-        return bool(found)
+    def _blindness(self, is_settled: bool) -> _Blindness | None:
+        try:
+            return self._hidden_states() or (self._starved_well() if is_settled else None)
+        except YaglomError as error:
+            # The estimates stand without the search, which may go where the user's functions fail.
+            self.notes.append(f"{_UNCHECKED}: {error}.")
+            return None
 
-    def _unseen_log_mass(self, log_mass: Estimate) -> Floats:
+    def _hidden_states(self) -> _Blindness | None:
+        if not isinstance(self.model, Chain):
+            return None
+        if self.law_by_state is None:
+            raise SizeError("it has too many states")
+        # An allowance for a front would lower the rate, and so hide the very states that make the front.
+        rate, start = self._rate(is_unbounded=False), self.experiment.start.counts > 0
+        if not hides_states(self.model, start, self.law_by_state, rate.low, self.window, self.unit):
+            return None
+        doubt = "states that the particles seldom or never visited outlast the others, or take longer than the run to"
+        return _Blindness(f"{doubt} fill; {_RUN_LONGER}, use more particles, or start there", self.model)
+
+    def _starved_well(self) -> _Blindness | None:
+        start = self.experiment.start
+        if self.law_by_state is not None:
+            chain, points, law, is_start = self.model, None, self.law_by_state, start.counts > 0
+        else:
+            chain, points, law = lattice_around(self.model, np.concatenate(self.rows.sample), start.points)
+            is_start = np.ones(len(chain), dtype=bool)
+        try:
+            well = starved_well(chain, is_start, law, self._rate(is_unbounded=False).high, self.window, self.unit)
+        except AccuracyError:
+            doubt = "the model has wells so nearly tied that rounding its rates would move the QSD between them"
+            return _Blindness(f"{doubt}; a run cannot weigh them", chain)
+        if well is None:
+            return None
+        where = brief(chain.states[well.centre]) if points is None else _roughly(points[well.centre], points)
+        doubt = f"a well around {where} holds about {well.mass:.1%} of the QSD but {well.seen:.1%} of the particles"
+        return _Blindness(f"{doubt}; {_RUN_LONGER}, or start that share of them there", chain)
+
+    def _unseen_log_mass(self, chain: Chain, log_mass: Estimate) -> Floats:
         """What a few particles would add that had gone where they grow fastest, at the start."""
-        growth = (self.model.entries.branch.floats() - self.model.entries.kill.floats()).max()
+        growth = (chain.entries.branch.floats() - chain.entries.kill.floats()).max()
         return np.logaddexp(0, math.log(4 * self.unit) + growth * self.request.times - log_mass.value)
 
     def _note_gaps(self, rate: Estimate, law: Estimate) -> None:

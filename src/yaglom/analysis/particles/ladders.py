@@ -93,7 +93,7 @@ class Ladder:
         shape, observables = (len(rungs), len(request.times), int(cells.counts.sum())), len(request.observables)
         recorded = request.replicas * shape[0] * shape[1] * (2 + 2 * observables + shape[2])
         refuse_above(MAX_RECORDED_ENTRIES, recorded, "recorded numbers (ask for more particles and fewer replicas)")
-        axes = min(2, len(cells.edges)) if isinstance(cells, AxisCells) else 0
+        axes = len(cells.edges) if isinstance(cells, AxisCells) else 0
         sample = min(rungs[LARGE].n_min, 1 + _SAMPLE_POINTS // request.replicas) if axes else 0
         return cls(rungs, runs, cells, shape, observables, (sample, axes), 1 + _ENTRIES_AT_ONCE // entries)
 

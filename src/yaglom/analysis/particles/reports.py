@@ -1,6 +1,5 @@
 """What `simulate` gives back: the estimates, as attributes, text, JSON and a table."""
 
-import math
 import sys
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -100,11 +99,7 @@ class Simulation(Sectioned):
         """From the QSD."""
         if branches(self.request.model):
             raise InputError("a mean lifetime is defined for one path, and this model branches; see growth_rate")
-        rate = self.decay_rate
-        value, low, high = (
-            end if end is None else 1 / end if end else math.inf for end in (rate.value, rate.high, rate.low)
-        )
-        return Estimate(value, low, high)
+        return self.decay_rate.inverted()
 
     @property
     def observables(self) -> dict[str, Estimate]:
@@ -218,6 +213,7 @@ class Simulation(Sectioned):
             "replicas": self.replicas,
             "seed": str(self.seed),
             "settled": self.is_settled,
+            "why_not_settled": None if self.is_settled else self.limits,
             "states": states and [plain_label(label) for label in states],
             **_texts(computed | {"means": self.means, "mean_size": self.sizes.mean(axis=0)}),
             "notes": list(self.notes),

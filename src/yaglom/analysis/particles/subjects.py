@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from yaglom.fast.jumping.tables import jump_rates
 from yaglom.fast.user_functions import UserFunction
 from yaglom.models.chain import Chain
 from yaglom.models.diffusions import Diffusion
@@ -18,7 +18,7 @@ from yaglom.models.fields import Field, coordinate_names
 from yaglom.models.jump_processes import JumpProcess
 from yaglom.models.rationals import brief
 
-Model = Chain | JumpProcess | Diffusion
+type Model = Chain | JumpProcess | Diffusion
 
 
 def killing_at_absorption(model: Any) -> tuple[Model, list[str]]:
@@ -43,13 +43,6 @@ def killing_at_absorption(model: Any) -> tuple[Model, list[str]]:
     branch = model.entries.branch.floats()[model.live]
     note = f"Entering an absorbing state ({model.states.select(dead).summary()}) counts as death."
     return Chain.from_rates(rates[:, model.live], kill, branch, states=model.live_states), [note]
-
-
-def jump_rates(chain: Chain) -> Any:
-    """A CSR array of floats."""
-    pieces = [(part.values.floats(), *part[:2]) for part in chain.entries.jumps_from(np.arange(len(chain)))]
-    rates, sources, targets = map(np.concatenate, zip(*pieces, strict=True))
-    return sparse.csr_array((rates, (sources, targets)), shape=(len(chain), len(chain)))
 
 
 def branches(model: Model) -> bool:

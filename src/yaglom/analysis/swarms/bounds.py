@@ -16,7 +16,7 @@ from yaglom.models.tuning.bounds import formula
 from yaglom.models.tuning.gas_bounds import gas_inequalities, gas_parameters, squared_move
 from yaglom.oracle.checks.formula_values import enclose_formula
 
-Status = Literal["proved", "assumed", "measured"]
+type Status = Literal["proved", "assumed", "measured"]
 
 _EQUILIBRIUM, _SURVIVAL = "thm-equilibrium-variance-bounds", "prop-convergence-survival-bound"
 # A hazard is never put under this, so that one which underflows still bounds the lifetime.

@@ -52,10 +52,7 @@ class SwarmQSD(Sectioned):
 
     @property
     def mean_lifetime(self) -> Estimate:
-        low, high = (1 / end if end else np.inf for end in (self.hazard.high, self.hazard.low))
-        return Estimate(
-            None if self.hazard.value is None else 1 / self.hazard.value if self.hazard.value else low, low, high
-        )
+        return self.hazard.inverted()
 
     def _measured(self) -> dict[str, Estimate]:
         return {name: getattr(self, name) for name in (*MOMENTS, "alive", "cloning_frequency", "mean_lifetime")}
