@@ -69,9 +69,10 @@ class March:
         size = self.stepper.block.size
         if size > MAX_SQUARED_STATES:
             return MAX_WORK
-        squaring = (float(scalars.log(2 + self.steps_ahead, 2)) + 14) * (size**3 / 8 + 200_000)
+        # A square costs between size³/8 on floats and size³ past their range.
+        squaring = (float(scalars.log(2 + self.steps_ahead, 2)) + 14) * (size**3 / 3 + 200_000)
         if not self._leaps and (self.work_ahead > squaring or self.steps_ahead > steps_left):
-            squaring /= 4
+            squaring /= 8
         return min(MAX_WORK, squaring + 500 * self.stepper.step_work)
 
     def _stride(self, remaining: Rational, most_steps: float) -> bool:
