@@ -90,7 +90,8 @@ def simulate_leaps(
 
 
 @inlined
-def _next_due(leaps: Leaps, diary: Diary, state: int, now: float, stream: Stream) -> tuple[int, Stream]:
+def _next_due(leaps: Leaps, diary: Diary, state: int, now: float, stream: Stream) -> tuple[Any, Stream]:
+    """The bits of the time of death, or of the horizon if that comes first."""
     row = uint64(state)
     if not diary.unused[row]:
         diary.unused[row], stream = _STOCK, _draw_lifetimes(leaps.deaths[row], diary.lifetimes[row], stream)
@@ -100,7 +101,6 @@ def _next_due(leaps: Leaps, diary: Diary, state: int, now: float, stream: Stream
 
 @uncounted
 def _draw_lifetimes(deaths: Any, lifetimes: Floats, stream: Stream) -> Stream:
-    """Each is cut off at the horizon."""
     for place in range(_STOCK):
         word, stream = bits(stream)
         lifetimes[place] = pick(deaths, word) + 1

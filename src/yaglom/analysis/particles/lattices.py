@@ -57,7 +57,8 @@ def lattice_around(model: JumpProcess | Diffusion, sample: Floats, starts: Float
     seen = number(seeds)
     if len(numbers) > most / 2:
         raise SizeError("the particles are spread over too many states")
-    layer, layers = news(seeds, 0, seen), []
+    layer = news(seeds, 0, seen)
+    layers: list[tuple[Any, ...]] = []
     while len(layer) and len(numbers) <= most and len(layers) < _MOST_LAYERS:
         points, known = rules.origin + layer * rules.spacing, len(numbers)
         rates = _valid_rates(rules, points)
