@@ -90,7 +90,7 @@ class ContinuousReport(Sectioned):
         columns: dict[str, list[Any]] = dict(zip(names, self.points.T.tolist(), strict=False))
         columns |= {"qsd density": self._density()} if self.qsd else {}
         if found := self.absorption:
-            columns |= {title: found.quantity(name).texts(_FILE_DIGITS) for title, name in found.columns().items()}
+            columns |= {title: found.unvouched(name).texts(_FILE_DIGITS) for title, name in found.columns().items()}
         return columns
 
     def plot(self) -> Any:
@@ -131,7 +131,7 @@ class ContinuousReport(Sectioned):
     def _accuracy(self) -> list[str | Table]:
         found = {"the QSD": self.qsd, "absorption": self.absorption, "from the start": self.from_start}
         rows = [
-            [name, f"{result.discretisation_error:.0e}", f"{len(result.ladder.finest.mesh.points):,} points"]
+            [name, f"{result.discretisation_error:.0e}", f"{result.ladder.finest.mesh.size:,} points"]
             for name, result in found.items()
             if result
         ]
@@ -157,7 +157,7 @@ def _absorption_json(found: ContinuousAbsorption | None) -> dict[str, Any]:
         return dict.fromkeys(keys)
 
     def texts(name: str) -> Any:
-        return found.quantity(name).texts(_FILE_DIGITS)[0 if found.has_start else slice(None)]
+        return found.unvouched(name).texts(_FILE_DIGITS)[0 if found.has_start else slice(None)]
 
     exits = {name: texts(name) for name in found.matrix.absorbing_states}
     return dict(zip(keys, (texts("mean_time"), exits, texts("killed"), _errors_json(found)), strict=True))

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
 lazy from scipy import stats
 
 from yaglom.formats.json_text import require_format
@@ -13,6 +12,7 @@ from yaglom.formats.wording import listed
 from yaglom.models.continuous.boxes.kernels import BoxKernel, GaussianBoxKernel
 from yaglom.models.continuous.boxes.products import ProductKernel
 from yaglom.models.continuous.kernels import GaussianKernel, Kernel
+from yaglom.models.continuous.steps import FamilyLaw
 from yaglom.models.diffusions import Diffusion
 from yaglom.models.domains import Ball, Box, Ellipsoid, Region
 from yaglom.models.errors import InputError
@@ -23,7 +23,7 @@ from yaglom.models.rationals import brief
 
 FORMAT = "yaglom-model/1"
 
-Builder = Callable[..., Any]
+type Builder = Callable[..., Any]
 _SHAPES: dict[str, Builder] = {"ball": Ball, "box": Box, "ellipsoid": Ellipsoid, "region": Region}
 _KINDS: dict[str, Builder] = {
     "gaussian_kernel": GaussianKernel,
@@ -129,4 +129,4 @@ class _Reader:
             key: Field.read(self.value("", value, f"{place}.{key}", 0), f"{place}.{key}", 1)
             for key, value in formulas.items()
         }
-        return lambda x: family(**{key: field.on(np.reshape(x, (-1, 1)))[:, None] for key, field in fields.items()})
+        return FamilyLaw(family, fields)

@@ -11,7 +11,6 @@ from yaglom.models.errors import InputError, SizeError
 from yaglom.models.expressions import read_positive
 from yaglom.models.fields import Field
 from yaglom.models.rationals import brief
-lazy from yaglom.models.continuous.grids.layouts import lay_out
 lazy from yaglom.models.continuous.grids.meshes import grid_meshes
 
 
@@ -50,6 +49,11 @@ class Diffusion(Continuum):
     def branches(self) -> bool:
         return not self.branch.is_zero
 
+    @property
+    def coefficients(self) -> list[Field]:
+        """Those that vary."""
+        return [field for field in (self.drift, self.kill, self.branch) if field.constant is None]
+
     def holds(self, points: Floats) -> Mask:
         return self.domain.contains(points)
 
@@ -61,7 +65,7 @@ class Diffusion(Continuum):
     def meshes(self, starts: Floats) -> Iterator[Mesh]:
         if self.dim > 3:
             raise SizeError(f"a mesh in {self.dim} dimensions is past the limit of 3; simulate particles instead")
-        return grid_meshes(self, lay_out(self.domain), starts, self._is_over_time)
+        return grid_meshes(self, starts, self._is_over_time)
 
     def __repr__(self) -> str:
         return f"<Diffusion in {self.domain!r}>"

@@ -84,7 +84,8 @@ class Field:
                 values[:, column] = formula.at(coordinates)
         else:
             with np.errstate(all="ignore"):
-                if len(points) <= _SPOT_CHECKS or not self._fill_at_once(values, points):
+                is_few = len(points) <= _SPOT_CHECKS
+                if is_few or not (self._fill_at_once(values, points) or self._fill_with_floats(values, points)):
                     for row, point in enumerate(points):
                         values[row] = self._at(point)
         return values if self.size else values[:, 0]
@@ -100,6 +101,16 @@ class Field:
             count = f"{self.size} real numbers" if (self.size or 1) > 1 else "one real number"
             raise InputError(f"{self.name} must give {count}, but at {spell_point(point)} it gave {brief(given)}")
         return values
+
+    def _fill_with_floats(self, values: Floats, points: Floats) -> bool:
+        """Far faster than `_at`, which is left to name the place and cause of anything odd."""
+        assert self.function is not None
+        try:
+            given = np.array(list(map(self.function, points[:, 0].tolist() if self.takes_number else points.copy())))
+            np.copyto(values, given.reshape(values.shape))
+        except Exception:
+            return False
+        return True
 
     def _fill_at_once(self, values: Floats, points: Floats) -> bool:
         """Most functions of one point also work on rows of coordinates. Some, such as a norm, give nonsense there."""

@@ -9,7 +9,7 @@ import numpy as np
 from yaglom.models.entries import Floats
 
 
-class Estimate(NamedTuple):
+class Extrapolated(NamedTuple):
     """A value and its estimated absolute discretisation error, which is not a bound."""
 
     value: Any
@@ -47,7 +47,7 @@ class Scheme:
         powers = (np.array(widths[-count:]) / widths[-1]) ** np.array([0, *self.orders[: count - 1]])[:, None]
         return np.append(np.zeros(len(widths) - count), np.linalg.solve(powers, np.eye(count)[0]) if count > 1 else 1.0)
 
-    def estimate(self, widths: Sequence[float], answers: Sequence[Any]) -> Estimate:
+    def estimate(self, widths: Sequence[float], answers: Sequence[Any]) -> Extrapolated:
         """An infinite answer stands, with no error, if every mesh that counts agrees on it."""
         values = np.array(answers, dtype=np.float64)
         with np.errstate(invalid="ignore"):
@@ -64,4 +64,4 @@ class Scheme:
             if len(shifts) == 3:
                 error = np.maximum(error, np.abs(shifts[1] - shifts[2]) / self.gain)
             value = np.where(np.isfinite(shifts[0]), values[-1] + shifts[0], values[-1])
-        return Estimate(value, self.safety * np.where(np.isnan(error), np.inf, error))
+        return Extrapolated(value, self.safety * np.where(np.isnan(error), np.inf, error))

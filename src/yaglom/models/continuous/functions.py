@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from yaglom.models.continuous.ladders import Errors, Rung
-from yaglom.models.continuous.results import ContinuousResult, as_given, log_sum
+from yaglom.models.continuous.log_chains import log_sum
+from yaglom.models.continuous.results import ContinuousResult, as_given
 from yaglom.models.display import MOST_ROWS, Table
 from yaglom.models.entries import Floats
 from yaglom.models.fields import spell_point
@@ -52,7 +53,11 @@ class ContinuousFunction(ContinuousResult):
     def judge(self) -> Errors:
         first, *others = self._estimates
         worst = max([self._estimates[first][1], *(self._weighed(name) for name in others)])
-        return Errors(worst) if self.has_start else Errors(0.0, worst)
+        small = max((self._estimates[name][1] for name in others), default=0.0)
+        return Errors(worst, 0.0, small) if self.has_start else Errors(0.0, worst, small)
+
+    def _is_small(self, name: Any) -> bool:
+        return bool(name != next(iter(self._estimates)))
 
     def columns(self) -> dict[str, Any]:
         return {name: name for name in self._estimates}
@@ -95,5 +100,5 @@ class ContinuousAbsorption(ContinuousFunction):
 
     def columns(self) -> dict[str, Any]:
         endings = {f"ends at {name}": name for name in self.matrix.absorbing_states}
-        endings |= {"killed": "killed"} if self.quantity("killed").any() else {}
+        endings |= {"killed": "killed"} if self.unvouched("killed").any() else {}
         return {"mean_time": "mean_time", **(endings if len(endings) > 1 else {})}

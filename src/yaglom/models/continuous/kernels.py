@@ -7,8 +7,10 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from yaglom.models.continuous import panels
-from yaglom.models.continuous.lines import CellMesh, NodeMesh
+from yaglom.models.continuous import panels, windows
+from yaglom.models.continuous.cells import CellMesh
+from yaglom.models.continuous.landmarks import find_breaks
+from yaglom.models.continuous.lines import Frame, NodeMesh
 from yaglom.models.continuous.meshes import Continuum, Mesh, read_tolerance
 from yaglom.models.continuous.steps import GaussianStep, GivenStep, Step
 from yaglom.models.domains import read_interval
@@ -17,7 +19,7 @@ from yaglom.models.errors import InputError, SizeError
 from yaglom.models.fields import Field
 from yaglom.models.rationals import brief
 
-End = Literal["kill", "hold"]
+type End = Literal["kill", "hold"]
 
 MAX_POINTS = 8_192
 _ORDERS = (16, 20, 28)
@@ -77,24 +79,25 @@ class Kernel(Continuum):
         return (points[:, 0] >= self.interval[0]) & (points[:, 0] <= self.interval[1])
 
     def meshes(self, starts: Floats) -> Iterator[Mesh]:
-        window = np.array(self.interval)
-        if np.isinf(window).any():
-            window = panels.finite_window(
-                self.step, self.interval, np.append(starts, [] if self.restart is None else self.restart)
-            )
-        edges = panels.smooth_panels(self.step, self.kill, window)
+        kept = np.append(starts, [] if self.restart is None else self.restart)
+        window, span = windows.cut_off(self.step, self.kill, self.interval, kept)
+        shapers, cells = self.step.shapers(window)
+        breaks = find_breaks(shapers, window, self.tolerance, cells)
+        frame = Frame(self, span, breaks.joined(find_breaks([self.kill], window, self.tolerance)))
+        edges = panels.smooth_panels(self.step, self.kill, window, frame.breaks.places)
         if edges is None:
             panels.require_matching_density(self.step, window)
-            yield from self._cell_meshes(window)
+            yield from self._cell_meshes(frame, window)
             return
-        yield from (NodeMesh(self, edges, order) for order in _ORDERS)
+        yield from (NodeMesh(frame, edges, order) for order in _ORDERS)
         while len(edges := panels.halved(edges)) * _ORDERS[-1] <= MAX_POINTS:
-            yield NodeMesh(self, edges, _ORDERS[-1])
+            yield NodeMesh(frame, edges, _ORDERS[-1])
 
-    def _cell_meshes(self, window: Floats) -> Iterator[Mesh]:
-        starts = np.linspace(window[0], window[1], 19)[1:-1]
-        corners = panels.corners(self.step, self.kill, window)
-        counts = np.maximum(1, (_FEWEST_CELLS * np.diff(corners) / np.diff(window)).astype(int))
+    def _cell_meshes(self, frame: Frame, window: Floats) -> Iterator[Mesh]:
+        starts, breaks = np.linspace(window[0], window[1], 19)[1:-1], frame.breaks.places
+        corners = panels.corners(self.step, window, breaks)
+        fewest = np.clip(_FEWEST_CELLS // len(corners), 1, 4) if len(breaks) else 1
+        counts = np.maximum(fewest, (_FEWEST_CELLS * np.diff(corners) / np.diff(window)).astype(int))
         grids = [np.unique(np.concatenate(list(map(np.linspace, corners[:-1], corners[1:], counts + 1, strict=True))))]
         while 2 * (len(grids[-1]) - 1) <= MAX_POINTS:
             grids.append(panels.halved(grids[-1]))
@@ -104,7 +107,7 @@ class Kernel(Continuum):
                 "the steps are too narrow for the interval from {:.6g} to {:.6g}: ".format(*window)
                 + f"a mesh would pass the limit of {MAX_POINTS:,} points"
             )
-        return (CellMesh(self, edges) for edges in grids)
+        return (CellMesh(frame, edges) for edges in grids)
 
     def __repr__(self) -> str:
         ends = zip(self.interval, (self.lower, self.upper), strict=True)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from yaglom.models.continuous.extrapolation import Estimate, Scheme
+from yaglom.models.continuous.extrapolation import Extrapolated, Scheme
 from yaglom.models.continuous.meshes import Continuum, Measure, Mesh
 from yaglom.models.entries import Floats
 from yaglom.models.errors import AccuracyError
@@ -30,10 +30,14 @@ class Rung:
 
 
 class Errors(NamedTuple):
-    """The worst relative error among single numbers, and among the values of functions."""
+    """The worst relative error among single numbers, and among the values of functions.
+
+    Where a small probability counts in those by its absolute error, `small` has its relative one.
+    """
 
     numbers: float
     functions: float = 0.0
+    small: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +61,14 @@ class Ladder:
     def noise(self) -> float:
         return ROUNDING + self.finest.mesh.defect
 
-    def estimate(self, read: Callable[[Rung], Any]) -> Estimate:
+    def estimate(self, read: Callable[[Rung], Any]) -> Extrapolated:
         value, error = self.scheme.estimate(self.widths, [read(rung) for rung in self.rungs])
-        return Estimate(value, error + self.noise * np.abs(value))
+        return Extrapolated(value, error + self.noise * np.abs(value))
 
-    def estimate_logs(self, read: Callable[[Rung], Any]) -> Estimate:
+    def estimate_logs(self, read: Callable[[Rung], Any]) -> Extrapolated:
         """For a quantity that is read as a logarithm, so that its error comes out relative."""
         logs, error = self.scheme.estimate(self.widths, [read(rung) for rung in self.rungs])
-        return Estimate(logs, error + self.noise + 4e-16 * np.abs(np.where(np.isfinite(logs), logs, 0)))
+        return Extrapolated(logs, error + self.noise + 4e-16 * np.abs(np.where(np.isfinite(logs), logs, 0)))
 
     def measure(self, read: Callable[[Rung], Measure]) -> Measure:
         pairs = zip(self.scheme.weights(self.widths), self.rungs, strict=True)
@@ -76,6 +80,7 @@ def climb(
     model: Continuum, starts: Floats, solve: Callable[[Mesh], Rung], judge: Callable[[Ladder], Errors], inherited: float
 ) -> Ladder:
     rungs: list[Rung] = []
+    passed = None
     errors, tolerance, slack = Errors(np.inf), model.tolerance, 1.0
     for mesh in model.meshes(starts):
         rung = solve(mesh)
@@ -87,7 +92,13 @@ def climb(
             ladder = Ladder(model, rungs, scheme, inherited)
             errors, tolerance, slack = judge(ladder), model.tolerance or scheme.tolerance, scheme.slack
             if errors.numbers <= tolerance and errors.functions <= slack * tolerance:
-                return ladder
+                passed = ladder
+                if errors.small <= max(model.tolerance or 0, mesh.small_aim):
+                    break
+        if passed and mesh.small_aim == np.inf:
+            break
+    if passed:
+        return passed
     worst = max(errors.numbers, errors.functions / slack)
     reached = f"the estimated relative error is {worst:.1e}" if worst < 1 else "the answer is still changing"
     size = f"{len(rungs[-1].mesh.points):,} points" if rungs else "no mesh"

@@ -1,20 +1,20 @@
-"""Meshes of an interval: Gauss–Legendre nodes for a smooth kernel, and cells for a rough one."""
+"""What the meshes of an interval share, and Gauss–Legendre nodes for a smooth kernel."""
 
 import copy
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from yaglom.models.chain import Chain
 from yaglom.models.continuous import panels
 from yaglom.models.continuous.extrapolation import Scheme
-from yaglom.models.continuous.log_chains import LEAST_FLOAT_LOG, LEAST_LOG, chain_from_logs
-from yaglom.models.continuous.meshes import Measure, Mesh
+from yaglom.models.continuous.landmarks import Breaks, find_breaks
+from yaglom.models.continuous.log_chains import LEAST_FLOAT_LOG, LEAST_LOG, MARGIN, chain_from_logs, log_sum
+from yaglom.models.continuous.meshes import Measure, Mesh, pieces
 from yaglom.models.continuous.results import ContinuousLaw
 from yaglom.models.continuous.steps import GivenStep, Step
 from yaglom.models.entries import Floats
@@ -25,17 +25,17 @@ lazy from yaglom.models.continuous.kernels import Kernel
 
 SMOOTH = Scheme("Gauss–Legendre quadrature", 1e-10)
 NEARLY_SMOOTH = Scheme("Gauss–Legendre quadrature", 1e-6, gain=16, slack=100)
-ROUGH = Scheme("cells, extrapolated in their width", 1e-6, orders=(2,), gain=8, slack=10, holds_density=False)
 
 MAX_WIDE_POINTS = 2_000
-# The next mesh after one this large takes minutes, so by default it settles for less.
-_AMPLE_CELLS = 1_500
 _PROBES = 65
-# Dropped entries are this many powers of e under the smallest result that is trusted.
-_MARGIN = 60
-_PIECE = 1 << 16
-_PARTS = 16
-_GOLDEN = (5**0.5 - 1) / 2
+
+
+class Frame(NamedTuple):
+    """What the meshes of one kernel share. A start must be in `span`."""
+
+    kernel: Kernel
+    span: Floats
+    breaks: Breaks
 
 
 class LineMesh(Mesh):
@@ -44,9 +44,10 @@ class LineMesh(Mesh):
     delay = 1
     _last_entry = np.empty((0, 0)), np.empty((0, 0))
 
-    def __init__(self, kernel: Kernel, edges: Floats, nodes: Floats) -> None:
-        self.kernel, self.edges, self.nodes, self.window = kernel, edges, nodes, edges[[0, -1]]
-        self.width, self.probes = 1 / len(nodes), np.linspace(self.window[0], self.window[1], _PROBES)[:, None]
+    def __init__(self, frame: Frame, edges: Floats, nodes: Floats) -> None:
+        self.frame, self.edges, self.nodes, self.window = frame, edges, nodes, edges[[0, -1]]
+        self.kernel = kernel = frame.kernel
+        self.width, self.probes = 1 / len(nodes), np.linspace(frame.span[0], frame.span[1], _PROBES)[:, None]
         self.holds = np.array([kernel.lower == "hold", kernel.upper == "hold"]) | np.isinf(kernel.interval)
         self.places = np.append(self.window[self.holds], [] if kernel.restart is None else kernel.restart)
         self.points = np.append(nodes, self.places)[:, None]
@@ -71,9 +72,9 @@ class LineMesh(Mesh):
             refuse_above(MAX_WIDE_POINTS, len(self.points), "points for probabilities under the range of floats")
         logs, size = self._own_rows(), len(self.points)
         self.least, self.can_die = least, bool((logs[:, size:] > -np.inf).any())
-        self.floor = least + _MARGIN if ((logs < least) & (logs > -np.inf)).any() else -np.inf
+        self.floor = least + MARGIN if ((logs < least) & (logs > -np.inf)).any() else -np.inf
         with np.errstate(under="ignore"):
-            self.defect = float(np.abs(np.exp(logs).sum(axis=1) - 1).max())
+            self.defect = float(np.abs(np.exp(logs).sum(axis=1) - 1).max()) + self.frame.breaks.blur
         self.chain = chain_from_logs(logs, [*range(size), *self.exits], least)
 
     def widened(self) -> Mesh:
@@ -85,9 +86,9 @@ class LineMesh(Mesh):
 
     def log_rows(self, x: Floats, inside: Callable[[Floats], Floats] | None = None) -> Floats:
         """`enter`, in logarithms."""
-        pieces = np.array_split(x, max(1, min(len(x), len(x) * len(self.nodes) // _PIECE)))
+        parts = pieces(x, 4 * len(self.nodes))
         rows = np.empty((len(x), len(self.points) + len(self.exits) + 1))
-        np.concatenate([(inside or self._log_inside)(piece) for piece in pieces], out=rows[:, : len(self.nodes)])
+        np.concatenate([(inside or self._log_inside)(piece) for piece in parts], out=rows[:, : len(self.nodes)])
         rows[:, : len(self.nodes)] += self._log_spared(x)[:, None]
         rows[:, len(self.nodes) :] = self._log_outside(x)
         return rows
@@ -106,8 +107,8 @@ class LineMesh(Mesh):
         return np.column_stack([tails[:, self.holds], deaths])
 
     def _entering(self, points: Floats) -> Floats:
-        for x in points[(points < self.window[0]) | (points > self.window[1])][:1]:
-            span = "{:.6g} to {:.6g}".format(*self.window)
+        for x in points[(points < self.probes[0]) | (points > self.probes[-1])][:1]:
+            span = "{:.6g} to {:.6g}".format(*self.frame.span)
             raise InputError(f"{x:.10g} is past the part of the line that was solved, {span}; give it as start=")
         # Each function of the start asks for the same rows in turn.
         last, rows = self._last_entry
@@ -124,24 +125,24 @@ class LineMesh(Mesh):
 
     def carry(self, points: Floats, logs: Floats) -> Floats:
         found = []
-        for piece in np.array_split(points, 1 + len(points) * len(logs) // (32 * _PIECE)):
+        for piece in pieces(points, len(logs)):
             rows = self._entering(piece)
             with np.errstate(invalid="ignore"):
-                found.append(_log_sums(np.where(rows > -np.inf, rows + logs, -np.inf)))
+                found.append(log_sum(np.where(rows > -np.inf, rows + logs, -np.inf).T))
         return np.concatenate(found)
 
     def _survivors(self, before: Measure) -> tuple[Floats, Floats]:
         """Where `before` has mass, and logarithms of the weights that make the next step's survivors a probability."""
         x, weights = before.points[before.weights > 0, 0], np.log(before.weights[before.weights > 0])
         alive = self._log_alive[before.weights > 0] if before.points is self.points else self._alive_from(x)
-        return x, weights - _log_sums(weights + alive)
+        return x, weights - log_sum(weights + alive)
 
     def _alive_from(self, x: Floats) -> Floats:
-        return _log_sums(self.log_rows(x)[:, : len(self.points)])
+        return log_sum(self.log_rows(x)[:, : len(self.points)].T)
 
     @cached_property
     def _log_alive(self) -> Floats:
-        dead = np.exp(_log_sums(self._log_outside(self.points[:, 0])[:, len(self.places) :]))
+        dead = np.exp(log_sum(self._log_outside(self.points[:, 0])[:, len(self.places) :].T))
         alive = np.log1p(-dead.clip(max=0.5))
         alive[dead > 0.5] = self._alive_from(self.points[dead > 0.5, 0]) if dead.max() > 0.5 else 0
         return alive
@@ -151,16 +152,16 @@ class LineMesh(Mesh):
             self.atoms(before)
         x, weights = self._survivors(before)
         weights = weights + self._log_spared(x)
-        pieces = np.array_split(points[:, 0], 1 + len(points) * len(x) // (32 * _PIECE))
+        parts = pieces(points[:, 0], len(x))
         with np.errstate(under="ignore"):
-            return np.concatenate([np.exp(self._log_density(x, y) + weights[:, None]).sum(axis=0) for y in pieces])
+            return np.concatenate([np.exp(self._log_density(x, y) + weights[:, None]).sum(axis=0) for y in parts])
 
     def _log_density(self, x: Floats, y: Floats) -> Floats:
         return self.kernel.step.log_density(x, y)
 
     def atoms(self, before: Measure) -> dict[float, float]:
         x, weights = self._survivors(before)
-        masses = np.exp(_log_sums(self._log_outside(x)[:, : len(self.places)].T + weights))
+        masses = np.exp(log_sum(self._log_outside(x)[:, : len(self.places)] + weights[:, None]))
         cut_off = self.window[np.isinf(self.kernel.interval)]
         for place in self.places[np.isin(self.places, cut_off) & (masses > 1e-13)][:1]:
             raise AccuracyError(
@@ -213,13 +214,17 @@ class LineMesh(Mesh):
 class NodeMesh(LineMesh):
     """Nyström's method: a step to a node has the density there times the node's weight."""
 
-    def __init__(self, kernel: Kernel, edges: Floats, order: int, extra: Floats | None = None) -> None:
+    def __init__(self, frame: Frame, edges: Floats, order: int, extra: Floats | None = None) -> None:
         nodes, weights = panels.quadrature(edges, order)
         if extra is not None:
             nodes, weights = np.append(nodes, extra), np.append(weights, np.full(len(extra), 1e-20 * weights.min()))
         self.order, self.log_weights = order, np.log(weights)
-        super().__init__(kernel, edges, nodes)
-        self.scheme = NEARLY_SMOOTH if order > 24 and self.defect > 1e-11 else SMOOTH
+        super().__init__(frame, edges, nodes)
+        # Rounding the nodes of a very narrow panel shows in the answer.
+        is_narrow = len(frame.breaks.places) and np.diff(edges).min() < 1e9 * panels.grain(edges)
+        is_limited = frame.breaks.blur > 1e-11 or (order > 24 and (self.defect > 1e-11 or is_narrow))
+        scheme = NEARLY_SMOOTH if is_limited else SMOOTH
+        self.scheme = replace(scheme, tolerance=frame.breaks.loosened(scheme.tolerance)) if is_limited else scheme
 
     def _log_inside(self, x: Floats) -> Floats:
         return self.kernel.step.log_density(x, self.nodes) + self.log_weights
@@ -228,7 +233,8 @@ class NodeMesh(LineMesh):
         return panels.quadrature(edges, self.order)
 
     def resolving(self, law: Measure, before: Measure, function: Field) -> Measure:
-        edges = panels.panels_for_function(function, self.edges)
+        breaks = find_breaks([function], self.window, None)
+        edges = panels.panels_for_function(function, np.union1d(self.edges, breaks.places))
         if edges is None or len(edges) == len(self.edges):
             return law
         (nodes, weights), atoms = self._rule(edges), self.atoms(before)
@@ -237,53 +243,4 @@ class NodeMesh(LineMesh):
 
     def with_starts(self, points: Floats) -> Chain:
         """They come as nodes of no weight to speak of, so that the density at them counts too."""
-        return NodeMesh(self.kernel, self.edges, self.order, points[:, 0]).chain
-
-
-class CellMesh(LineMesh):
-    """A step to a cell has the difference of the tails at its edges."""
-
-    def __init__(self, kernel: Kernel, edges: Floats) -> None:
-        super().__init__(kernel, edges, (edges[:-1] + edges[1:]) / 2)
-        self.scheme = ROUGH if len(edges) < _AMPLE_CELLS else replace(ROUGH, tolerance=1e-4)
-
-    def _log_inside(self, x: Floats) -> Floats:
-        """Each cell is cut in parts that lean towards its neighbours, so it hardly matters where in it a jump falls."""
-        edges = np.interp(np.arange(_PARTS * len(self.nodes) + 1) / _PARTS, np.arange(len(self.edges)), self.edges)
-        places = np.interp((edges[:-1] + edges[1:]) / 2, self.nodes, np.arange(len(self.nodes)))
-        left = places.astype(int).clip(max=len(self.nodes) - 2)
-        shares = np.column_stack([1 - (places - left), places - left]).ravel()
-        hats = sparse.csr_array((shares, (left[:, None] + [0, 1]).ravel(), 2 * np.arange(len(edges))))
-        with np.errstate(divide="ignore"):
-            return np.log(self.kernel.step.masses(x, edges)[0] @ hats)
-
-    def _own_rows(self) -> Floats:
-        """Steps from the middles alone would all meet a kink at the same place in a cell, and defeat extrapolation."""
-
-        def plain(x: Floats) -> Floats:
-            with np.errstate(divide="ignore"):
-                return np.log(self.kernel.step.masses(x, self.edges)[0])
-
-        offsets = np.diff(self.edges) / 2 * (np.arange(1, len(self.nodes) + 1) * _GOLDEN % 1)
-        rows = np.logaddexp(self.log_rows(self.nodes - offsets, plain), self.log_rows(self.nodes + offsets, plain))
-        return np.vstack([rows - np.log(2), *(self.log_rows(place) for place in self.places[:, None])])
-
-    def _log_density(self, x: Floats, y: Floats) -> Floats:
-        """The mean over a cell's width, because the density at one point may be at a jump or a pole."""
-        half = np.diff(self.edges).max() / 2
-        ends = np.column_stack([y - half, y + half]).clip(*self.window)
-        below, above = (tail.reshape(len(x), -1, 2) for tail in self.kernel.step.tails(x, ends.ravel()))
-        masses = np.where(below[..., 1] < 0.5, below[..., 1] - below[..., 0], above[..., 0] - above[..., 1])
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.log(np.where(ends[:, 1] > ends[:, 0], masses.clip(0) / (ends[:, 1] - ends[:, 0]), 0))
-
-    def _rule(self, edges: Floats) -> tuple[Floats, Floats]:
-        return panels.quadrature(edges, 1)
-
-
-def _log_sums(logs: Floats) -> Floats:
-    """Along the last axis. SciPy's logsumexp costs more than a whole small mesh."""
-    top = logs.max(axis=-1, initial=-np.inf)
-    shift = np.where(np.isfinite(top), top, 0)
-    with np.errstate(divide="ignore", under="ignore", over="ignore"):
-        return np.log(np.exp(logs - shift[..., None]).sum(axis=-1)) + shift
+        return NodeMesh(self.frame, self.edges, self.order, points[:, 0]).chain

@@ -1,6 +1,7 @@
 """A chain from the logarithms of its probabilities, which may be under the range of floats."""
 
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +14,20 @@ from yaglom.models.scaled import Scaled
 LEAST_FLOAT_LOG = -690.0
 # A logarithm is a float too, and past this it holds under ten digits of its number.
 LEAST_LOG = -1e5
+# Dropped entries are this many powers of e under the smallest result that is trusted.
+MARGIN = 60
+
+
+def log_sum(logs: Floats, weights: Floats | None = None) -> Any:
+    """log Σ weight·e^log over the first axis, and −∞ if weights of both signs leave nothing.
+
+    SciPy's logsumexp costs more than a whole small mesh.
+    """
+    logs, weights = (logs, np.ones(len(logs))) if weights is None else (logs[weights != 0], weights[weights != 0])
+    top = logs.max(axis=0, initial=-np.inf)
+    with np.errstate(divide="ignore", under="ignore", invalid="ignore"):
+        total = np.log(np.maximum(weights @ np.exp(logs - top), 0)) + top
+    return np.where(np.isfinite(top), total, top)
 
 
 def chain_from_logs(logs: Floats, states: States, least: float = LEAST_FLOAT_LOG) -> Chain:

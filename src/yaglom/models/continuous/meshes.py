@@ -1,8 +1,9 @@
 """What a continuous model provides: finer and finer meshes, each a chain with a way back to the continuum."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,10 +14,12 @@ from yaglom.models.entries import Floats, Mask, Time
 from yaglom.models.errors import AccuracyError, InputError
 from yaglom.models.expressions import read_float
 from yaglom.models.fields import Field, spell_point
+from yaglom.models.limits import MAX_STATES, refuse_above
 from yaglom.models.rationals import brief
 lazy from yaglom.models.continuous.results import ContinuousLaw
 
 LEAST_TOLERANCE = 1e-12
+_PIECE = 1 << 18
 
 
 class Measure(NamedTuple):
@@ -46,6 +49,10 @@ class Mesh(ABC):
     floor: float = -np.inf
     # Where branching cancels killing, the rate's error is held against this instead of against the rate.
     rate_scale: float = 0.0
+    # No state leads back to itself, other than by a step that stays within its cell.
+    is_one_way: bool = False
+    # While a finer mesh is cheap, refinement goes on until small probabilities have this relative error.
+    small_aim: float = np.inf
 
     @property
     def size(self) -> int:
@@ -147,6 +154,17 @@ class Continuum(ABC):
         for point in points[~self.holds(points)][:1] if must_hold else ():
             raise InputError(f"{name}: {spell_point(point)} is outside {self!r}")
         return points, array.shape[: -1 if self.dim > 1 else None]
+
+
+def crossings(lines: Sequence[Floats]) -> Floats:
+    """Rows of coordinates, the last axis fastest."""
+    refuse_above(MAX_STATES, math.prod(map(len, lines)), "points in a product of meshes")
+    return np.column_stack([axis.ravel() for axis in np.meshgrid(*lines, indexing="ij")])
+
+
+def pieces(points: Floats, width: int) -> list[Floats]:
+    """Runs of points whose rows, of this width, take little memory."""
+    return np.array_split(points, max(1, min(len(points), len(points) * width // _PIECE)))
 
 
 def as_matrix(given: Any) -> Any:

@@ -16,8 +16,6 @@ MOST_PANELS = 256
 _TRIAL_ORDER, _TRIAL_ERROR = 13, 1e-9
 _KINK_ERROR = 1e-14
 _SURVEY_PANELS = 32
-# An infinite end is cut off where a step passes it with less than this probability.
-_FAR_TAIL = 1e-20
 # Starts are tried off the middle of a panel, where a feature of the law cannot keep meeting an edge.
 _OFF_CENTRE = 0.381966
 
@@ -28,14 +26,17 @@ def _gauss(order: int) -> tuple[Floats, Floats]:
     return (nodes + 1) / 2, weights / 2
 
 
+def lobatto(degree: int) -> tuple[Floats, Floats]:
+    """Nodes from 0 to 1, with both ends among them, and their weights."""
+    nodes = np.concatenate([[-1], special.roots_jacobi(degree - 1, 1, 1)[0], [1]])
+    return (nodes + 1) / 2, 1 / (degree * (degree + 1) * special.eval_legendre(degree, nodes) ** 2)
+
+
 @functools.cache
 def _gauss_less_lobatto() -> tuple[Floats, Floats]:
     """A rule that gives 0 on polynomials. It has nodes at the ends, so no jump can hide from it."""
-    inner = special.roots_jacobi(_TRIAL_ORDER - 1, 1, 1)[0]
-    nodes = np.concatenate([[-1], inner, [1]])
-    weights = 1 / (_TRIAL_ORDER * (_TRIAL_ORDER + 1) * special.eval_legendre(_TRIAL_ORDER, nodes) ** 2)
-    gauss_nodes, gauss_weights = _gauss(_TRIAL_ORDER)
-    return np.append(gauss_nodes, ((nodes + 1) / 2).clip(1e-13, 1 - 1e-13)), np.append(gauss_weights, -weights)
+    (gauss_nodes, gauss_weights), (nodes, weights) = _gauss(_TRIAL_ORDER), lobatto(_TRIAL_ORDER)
+    return np.append(gauss_nodes, nodes), np.append(gauss_weights, -weights)
 
 
 def quadrature(edges: Floats, order: int) -> tuple[Floats, Floats]:
@@ -48,24 +49,27 @@ def halved(edges: Floats, chosen: Mask | slice = slice(None)) -> Floats:
     return np.union1d(edges, ((edges[:-1] + edges[1:]) / 2)[chosen])
 
 
-def smooth_panels(step: Step, kill: Field, window: Floats) -> Floats | None:
+def smooth_panels(step: Step, kill: Field, window: Floats, breaks: Floats) -> Floats | None:
     """Edges between which the density is smooth in both arguments, or None if it has a kink or jump that moves."""
     edges = _split_while(lambda edges: misses_mass(step, _trial_starts(edges), edges), window)
     if edges is None:
         return None
-    ends = halved(edges)
+    ends, edges = halved(edges), np.union1d(edges, breaks)
+    # A tiny chance of being killed may be all that decides a lifetime.
+    scale = kill.on(quadrature(np.union1d(edges, np.linspace(window[0], window[1], 33)), 4)[0][:, None]).max() or 1.0
 
     def functions(x: Floats) -> Floats:
         x = _inside(x, window)
         # Tiny tails decide a long lifetime, so a high root of them must be smooth too.
         rare = np.exp(step.log_tails(x, window).clip(-1e4) / 20)
-        return np.column_stack([step.tails(x, ends)[0], kill.on(x[:, None], least=0, most=1), rare])
+        return np.column_stack([step.tails(x, ends)[0], kill.on(x[:, None], least=0, most=1) / scale, rare])
 
     finer = _resolving(functions, _surveyed(functions, edges))
-    if finer is None or len(finer) == len(edges):
+    if finer is None or (len(finer) == len(edges) and not len(breaks)):
         return finer
     # Steps from the new panels may be narrower than any that was tried, as where a standard deviation falls to 0.
-    return None if misses_mass(step, _trial_starts(finer), finer, 0.1).any() else finer
+    starts = np.append(_trial_starts(finer), finer[[0, -1]] + np.diff(finer)[[0, -1]] * [1e-3, -1e-3])
+    return None if misses_mass(step, starts, finer, 0.1).any() else finer
 
 
 def _surveyed(functions: Callable[[Floats], Floats], edges: Floats) -> Floats:
@@ -75,17 +79,24 @@ def _surveyed(functions: Callable[[Floats], Floats], edges: Floats) -> Floats:
     is_open = np.diff(edges)[np.searchsorted(edges, middles) - 1] > 1.5 * width
     if not is_open.any():
         return edges
-    bent = middles[is_open][_bends(functions, lines[:-1][is_open], lines[1:][is_open]) > _TRIAL_ERROR]
+    bent = middles[is_open][bends(functions, lines[:-1][is_open], lines[1:][is_open], grain(edges)) > _TRIAL_ERROR]
     while (is_wide := (np.diff(edges) > 1.5 * width) & (np.diff(np.searchsorted(bent, edges)) > 0)).any():
         edges = halved(edges, is_wide)
     return edges
 
 
-def _bends(functions: Callable[[Floats], Floats], lows: Floats, highs: Floats) -> Floats:
-    """How far from a polynomial the worst column is on each panel."""
-    nodes, weights = _gauss_less_lobatto()
-    values = functions((lows[:, None] + (highs - lows)[:, None] * nodes).ravel())
-    return np.abs(weights @ values.reshape(-1, len(nodes), values.shape[1])).max(axis=1)
+def grain(edges: Floats) -> float:
+    """How finely floats can place a point anywhere between these edges."""
+    return 2 * float(np.spacing(np.abs(edges).max()))
+
+
+def bends(functions: Callable[[Floats], Floats], lows: Floats, highs: Floats, blur: float) -> Floats:
+    """How far from a polynomial the worst column is on each panel, beyond what moving x by `blur` explains."""
+    (nodes, weights), widths = _gauss_less_lobatto(), (highs - lows)[:, None]
+    margins = np.minimum(4 * blur / widths, 1e-3)
+    values = functions((lows[:, None] + widths * nodes.clip(margins, 1 - margins)).ravel())
+    values = values.reshape(-1, len(nodes), values.shape[1])
+    return (np.abs(weights @ values) - margins * np.ptp(values, axis=1)).max(axis=1)
 
 
 def _inside(x: Floats, window: Floats) -> Floats:
@@ -93,16 +104,13 @@ def _inside(x: Floats, window: Floats) -> Floats:
     return x.clip(*np.nextafter(window, window[::-1]))
 
 
-def corners(step: Step, kill: Field, window: Floats) -> Floats:
-    """The ends, and the starts at which the chance of leaving has a kink. Lifetimes have one there too."""
-
-    def functions(x: Floats) -> Floats:
-        return np.column_stack([step.tails(_inside(x, window), window)[0], kill.on(x[:, None], least=0, most=1)])
-
-    edges, close = _resolving(functions, window), 1e-4 * (window[1] - window[0])
+def corners(step: Step, window: Floats, breaks: Floats) -> Floats:
+    """The ends, the breaks, and the starts at which the chance of leaving has a kink. Lifetimes have one there too."""
+    first, close = np.union1d(window, breaks), 1e-4 * (window[1] - window[0])
+    edges = _resolving(lambda x: step.tails(_inside(x, window), window)[0], first)
     if edges is None:
-        return window
-    found = list(window)
+        return first
+    found = list(first)
     for panel in np.argsort(np.diff(edges)):
         low, high = edges[panel : panel + 2]
         if high - low < close and np.abs(np.array(found) - low).min() > 20 * close:
@@ -114,17 +122,17 @@ def _resolving(functions: Callable[[Floats], Floats], first: Floats) -> Floats |
     """More edges, between which each column of `functions(x)` is close to a polynomial."""
     passed = set[tuple[float, float]]()
 
-    def bends(edges: Floats) -> Mask:
+    def is_coarse(edges: Floats) -> Mask:
         panels = list(zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True))
         found = np.array([panel not in passed for panel in panels])
-        errors = _bends(functions, edges[:-1][found], edges[1:][found])
+        errors = bends(functions, edges[:-1][found], edges[1:][found], grain(edges))
         # A part of a panel is entered less often than the whole, so it may keep more of a kink.
         share = (np.diff(edges) / np.diff(first)[np.searchsorted(first, edges[:-1], side="right") - 1])[found]
         found[found] = errors > np.where(share < 1 / 10, _KINK_ERROR / share, _TRIAL_ERROR)
         passed.update(panel for panel, is_bent in zip(panels, found, strict=True) if not is_bent)
         return found
 
-    return _split_while(bends, first)
+    return _split_while(is_coarse, first)
 
 
 def panels_for_density(step: Step, edges: Floats) -> Floats | None:
@@ -133,7 +141,7 @@ def panels_for_density(step: Step, edges: Floats) -> Floats | None:
 
 
 def panels_for_function(function: Field, edges: Floats) -> Floats | None:
-    """More edges, which close in on the function's kinks and jumps."""
+    """More edges, until the function is smooth between them."""
     size = np.abs(function.on(quadrature(edges, _TRIAL_ORDER)[0][:, None])).max() or 1.0
 
     def scaled(x: Floats) -> Floats:
@@ -181,33 +189,3 @@ def require_matching_density(step: Step, window: Floats) -> None:
         cause = "which is above 1" if found > 1 + 1e-8 else f"where its tails give {mass:.10g}"
         cause = "but has another shape than its tails give" if abs(found - mass) < 1e-8 else cause
         raise InputError(f"from x = {x[row]:.10g} the density integrates to {found:.10g} over the interval, {cause}")
-
-
-def finite_window(step: Step, interval: tuple[float, float], starts: Floats) -> Floats:
-    """The interval, with each infinite end moved in to where steps from inside do not reach."""
-    is_open = np.isinf(interval)
-    kept = np.append(np.array(interval)[~is_open], starts)
-
-    def escapes(window: Floats) -> Mask:
-        # Where few pass on this side of the other end, it is the share of those few that counts.
-        x = np.linspace(window[0], window[1], 33)
-        return is_open & (step.log_tails(x, window) > step.log_tails(x, window[::-1]) + np.log(_FAR_TAIL)).any(axis=0)
-
-    anchor = np.array([kept.min(), kept.max()]) if len(kept) else np.zeros(2)
-    reach = np.where(is_open, 1e-6 * (1 + np.abs(anchor)), 0) * [-1, 1]
-    while (growing := escapes(anchor + reach)).any():
-        reach[growing] *= 2
-        if np.abs(reach).max() > 1e15 * (1 + np.abs(anchor).max()):
-            name = "lower" if growing[0] else "upper"
-            raise InputError(
-                f"the {name} end is infinite, but steps do not come back from there surely enough to cut it off, as "
-                "those of a random walk or with heavy tails never do; give it a finite end that holds, far out"
-            )
-    window = anchor + reach
-    for side in np.flatnonzero(is_open):
-        inner = anchor[side] if len(kept) else window[1 - side]
-        for _ in range(20):
-            trial = window.copy()
-            trial[side] = (window[side] + inner) / 2
-            window, inner = (window, trial[side]) if escapes(trial).any() else (trial, inner)
-    return window

@@ -9,20 +9,15 @@ import numpy as np
 
 from yaglom.models.chain import Chain
 from yaglom.models.continuous.functions import ContinuousAbsorption, ContinuousEigenfunction
-from yaglom.models.continuous.ladders import Ladder, Rung, climb
+from yaglom.models.continuous.ladders import Rung, climb
+from yaglom.models.continuous.log_chains import log_sum
 from yaglom.models.continuous.meshes import Continuum, Measure, Mesh
-from yaglom.models.continuous.results import (
-    ContinuousEvolution,
-    ContinuousLaw,
-    ContinuousQSD,
-    ContinuousResult,
-    log_sum,
-)
+from yaglom.models.continuous.results import ContinuousEvolution, ContinuousLaw, ContinuousQSD, ContinuousResult
 from yaglom.models.entries import Floats
 from yaglom.models.errors import AccuracyError, InputError, NoQSDError, SeveralQSDsError
 from yaglom.models.queries import read_times
 
-Solver = Callable[..., Any]
+type Solver = Callable[..., Any]
 
 # Steps and eigenvectors that agree to this on two meshes show that a start is forgotten.
 _FORGOTTEN = 1e-8
@@ -89,20 +84,23 @@ class _Start:
 def _refined[Answer: ContinuousResult](
     kind: type[Answer], model: Continuum, start: _Start, solve: Callable[[Mesh], Rung]
 ) -> Answer:
-    results: list[Answer] = []
+    result_on = functools.cache(kind)
+    return result_on(climb(model, start.points, solve, lambda ladder: result_on(ladder).judge(), start.error))
 
-    def judge(ladder: Ladder) -> Any:
-        results[:] = [kind(ladder)]
-        return results[0].judge()
 
-    climb(model, start.points, solve, judge, start.error)
-    return results[0]
+def _require_return(mesh: Mesh) -> None:
+    if mesh.is_one_way:
+        raise NoQSDError(
+            "there is no QSD to settle to: steps never lead back to where they have been, so the survivors keep "
+            "moving on; absorption and evolve still apply"
+        )
 
 
 def qsd(solve: Solver, model: Continuum, start: Any = None) -> ContinuousQSD:
     begin = _Start(model, start)
 
     def on(mesh: Mesh) -> Rung:
+        _require_return(mesh)
         measure = begin.on(mesh)
         try:
             found = solve(mesh.chain, None if measure is None else mesh.place(measure)[:-1].clip(0))
@@ -149,6 +147,7 @@ def stationary(solve: Solver, model: Continuum, start: Any = None) -> Continuous
 
 def eigenfunction(solve: Solver, model: Continuum) -> ContinuousEigenfunction:
     def on(mesh: Mesh) -> Rung:
+        _require_return(mesh)
         found = solve(mesh.chain)
         logs, rate = _extended(mesh, found.quantity("values").rough_logs()), float(found.decay_rate)
         functions = {"values": lambda points: mesh.carry(points, logs) + mesh.delay * rate}
@@ -265,7 +264,9 @@ class _Flow:
         later = [part.quantity("extinction").rough_logs() for part in self.parts]
         if not self.mesh.delay:
             # Interpolation may put a negative weight on the boundary.
-            return log_sum(np.array([np.zeros_like(later[0]), *later]), np.append(self.lost, self.masses))
+            logs, weights = np.array([np.zeros_like(later[0]), *later]), np.append(self.lost, self.masses)
+            # A negative sum means a mesh that is too coarse. As 0, it would agree with the next such mesh.
+            return np.maximum(log_sum(logs, weights), log_sum(logs, -weights))
         return np.logaddexp(self.log_lost, log_sum(np.array(later), self.masses))
 
     def law(self, index: int) -> Measure:

@@ -13,18 +13,19 @@ from typing import Any
 import numpy as np
 
 from yaglom.models.chain import Chain
-from yaglom.models.continuous.extrapolation import Estimate
+from yaglom.models.continuous.extrapolation import Extrapolated
 from yaglom.models.continuous.ladders import Errors, Ladder, Rung
 from yaglom.models.continuous.meshes import Measure
 from yaglom.models.display import Displayed, Table
 from yaglom.models.entries import Floats
-from yaglom.models.errors import InputError, NoQSDError
+from yaglom.models.errors import AccuracyError, InputError, NoQSDError
 from yaglom.models.fields import Field
 from yaglom.models.numbers import Numbers, Rounded
 from yaglom.models.results import log_field, value_field
 from yaglom.models.scaled import Scaled
 
 MOST_DIGITS = 12
+_NO_DIGIT = 0.3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,19 +50,36 @@ class ContinuousResult(Displayed):
     def _read_logs(self, rung: Rung, name: Any) -> Any:
         return rung.found[name]
 
+    def _logs(self, name: Any) -> Extrapolated:
+        return self.ladder.estimate_logs(lambda rung: self._read_logs(rung, name))
+
     def _from_ladder(self, name: Any) -> tuple[Numbers, float]:
-        logs, errors = self.ladder.estimate_logs(lambda rung: self._read_logs(rung, name))
-        return from_logs(logs), float(errors.max(initial=0))
+        logs, errors = self._logs(name)
+        with np.errstate(over="ignore"):
+            return from_logs(logs), float(np.expm1(errors.max(initial=0)))
 
     def _weighed(self, name: Any) -> float:
-        """A scheme of low order cannot find a tiny probability to many digits, so there its absolute error counts."""
+        """A scheme of low order finds a tiny probability to fewer digits, so its absolute error is what counts."""
         if not self.ladder.scheme.orders:
             return self._estimates[name][1]
         with np.errstate(under="ignore"):
             return float(self.ladder.estimate(lambda rung: np.exp(self._read_logs(rung, name))).error.max(initial=0))
 
     def quantity(self, name: Any) -> Numbers:
+        numbers, error = self._estimates[name]
+        if error > _NO_DIGIT and self._is_small(name) and not numbers.rough_logs().shape:
+            raise AccuracyError(
+                f"the probability {name!r} is {self.texts(name)[0]}, and no mesh within reach gives a digit of it"
+            )
+        return numbers
+
+    def unvouched(self, name: Any) -> Numbers:
+        """`quantity`, even with no right digit, for a file that gives its error beside it."""
         return self._estimates[name][0]
+
+    def _is_small(self, name: Any) -> bool:
+        """Whether this is a probability that may be too small for the tolerance to hold its relative error."""
+        return False
 
     @property
     def errors(self) -> dict[Any, float]:
@@ -94,8 +112,18 @@ class ContinuousResult(Displayed):
         return self.matrix.enclosure
 
     def texts(self, name: Any) -> list[str]:
-        """A field, to the digits that its estimated error leaves."""
-        return self.quantity(name).texts(_digits(self.errors[name]))
+        """A field, to the digits that its error leaves. An entry with none is "under" an estimated ceiling."""
+        if not self._is_small(name) or self.errors[name] <= _NO_DIGIT:
+            return self.quantity(name).texts(_digits(self.errors[name]))
+        logs, errors = map(np.ravel, self._logs(name))
+        with np.errstate(under="ignore"):
+            ceilings = np.ravel(np.add(*np.abs(self.ladder.estimate(lambda rung: np.exp(self._read_logs(rung, name))))))
+        return [
+            from_logs(log).text(_digits(error))
+            if math.expm1(min(error, 1)) <= _NO_DIGIT
+            else f"under 1e{math.ceil(math.log10(min(max(ceiling, 1e-300), 1)))}"
+            for log, error, ceiling in zip(logs, errors, ceilings, strict=True)
+        ]
 
     def _footnote(self) -> str:
         size = self.ladder.finest.mesh.size
@@ -113,7 +141,7 @@ class ContinuousLaw(ContinuousResult):
         """Weights on points that integrate smooth functions against the law."""
         return self.ladder.measure(self._read("law"))
 
-    def _density(self, points: Floats) -> Estimate:
+    def _density(self, points: Floats) -> Extrapolated:
         before = self._read("before")
         return self.ladder.estimate(lambda rung: rung.mesh.density(before(rung), points))
 
@@ -150,7 +178,7 @@ class ContinuousLaw(ContinuousResult):
         places = self.ladder.finest.mesh.atoms(before(self.ladder.finest))
         return dict(zip(places, values.clip(0, 1).tolist(), strict=True))
 
-    def expectation(self, f: Any) -> Estimate:
+    def expectation(self, f: Any) -> Extrapolated:
         """The mean of a function or formula, with its estimated error. Only for a smooth `Kernel` may it jump."""
         dim, law, before = self.ladder.model.dim, self._read("law"), self._read("before")
         function = Field.read(f, "f", dim, takes_number=dim == 1)
@@ -162,7 +190,7 @@ class ContinuousLaw(ContinuousResult):
         value, error = self.ladder.estimate(mean)
         points, weights = law(self.ladder.finest)
         size = np.abs(weights) @ np.abs(function.on(points))
-        return Estimate(float(value), float(error + (self.ladder.noise + self.ladder.inherited) * size))
+        return Extrapolated(float(value), float(error + (self.ladder.noise + self.ladder.inherited) * size))
 
     @property
     def points(self) -> Floats:
@@ -245,7 +273,11 @@ class ContinuousEvolution(ContinuousLaw):
         logs, error = self.ladder.estimate_logs(lambda rung: rung.found["survival"])
         # A diffusion's error grows with the time, and so does the cost of a finer mesh. Its logarithm is held instead.
         scale = np.nan_to_num(np.abs(logs)).clip(1) if self.ladder.model.time == "continuous" else 1
-        return Errors(max([float(np.max(error / scale)), *errors]), self._held_density_error if has_law else 0.0)
+        small = self._estimates["extinction"][1] if errors else 0.0
+        return Errors(max([float(np.max(error / scale)), *errors]), self._held_density_error if has_law else 0.0, small)
+
+    def _is_small(self, name: Any) -> bool:
+        return bool(name == "extinction")
 
     @property
     def discretisation_error(self) -> float:
@@ -264,15 +296,6 @@ def from_logs(logs: Any) -> Rounded:
 def log_dying_in_a_step(rate: float, log_rate: float) -> float:
     """log(1 − e^(−rate)), also for a rate under the range of floats."""
     return math.log(-math.expm1(-rate)) if rate > 1e-17 else log_rate
-
-
-def log_sum(logs: Floats, weights: Floats) -> Any:
-    """log Σ weight·e^log over the first axis, and −∞ if weights of both signs leave nothing."""
-    logs = np.asarray(logs)[weights != 0]
-    top = logs.max(axis=0, initial=-np.inf)
-    with np.errstate(divide="ignore", under="ignore", invalid="ignore"):
-        total = np.log(np.maximum(weights[weights != 0] @ np.exp(logs - top), 0)) + top
-    return np.where(np.isfinite(top), total, top)
 
 
 def _digits(error: float) -> int:

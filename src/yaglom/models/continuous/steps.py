@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,15 @@ from yaglom.models.fields import Field
 
 # Under this a float may have lost digits, or be 0 for a value that exists.
 TINY = 1e-300
+SCAN_CELLS = 20_000
+_SLOW_SCAN_CELLS = 1_000
 
 
 class Step(ABC):
+    @abstractmethod
+    def shapers(self, window: Floats) -> tuple[list[Field], int]:
+        """Cheap functions of x that change wherever the law does, and how many cells a scan of them may have."""
+
     @abstractmethod
     def log_density(self, x: Floats, y: Floats) -> Floats: ...
 
@@ -45,6 +52,9 @@ class GaussianStep(Step):
     def __init__(self, mean: Field, sd: Field) -> None:
         self.mean, self.sd = mean, sd
 
+    def shapers(self, window: Floats) -> tuple[list[Field], int]:
+        return [self.mean, self.sd], SCAN_CELLS
+
     def _scores(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         sd = self.sd.on(x[:, None])[:, None]
         for row in np.flatnonzero(sd <= 0)[:1]:
@@ -65,11 +75,39 @@ class GaussianStep(Step):
         return special.log_ndtr(self._scores(x, ends)[0] * [1, -1])
 
 
+@dataclass(frozen=True)
+class FamilyLaw:
+    """A family of distributions, with a function of x for each of its parameters."""
+
+    family: Callable[..., Any]
+    fields: dict[str, Field]
+
+    def __call__(self, x: Any) -> Any:
+        return self.family(**{key: field.on(np.reshape(x, (-1, 1)))[:, None] for key, field in self.fields.items()})
+
+
 class GivenStep(Step):
     """`law(x)` has the methods of a distribution in scipy.stats, of the old kind (`sf`) or the new (`ccdf`)."""
 
     def __init__(self, law: Callable[[Any], Any]) -> None:
-        self.law = law
+        self.law, self._takes_arrays = law, True
+
+    def shapers(self, window: Floats) -> tuple[list[Field], int]:
+        if isinstance(self.law, FamilyLaw):
+            return list(self.law.fields.values()), SCAN_CELLS
+        places = window[0] + np.diff(window) * np.linspace(0, 1, 4)
+        self.tails(places[1:3], places)
+        has_parameters = self._takes_arrays and hasattr(self.law(places[1:3, None]), "kwds")
+
+        def columns(given: Any) -> Any:
+            x = np.atleast_1d(given)
+            if not has_parameters:
+                return self._values(x, places, lambda law, y: law.cdf(y))[0].T
+            law = self.law(x[:, None])
+            return [np.broadcast_to(each, (len(x), 1)) for each in (*law.args, *law.kwds.values()) or [0]]
+
+        field = Field.read(columns, "law", 1, len(columns(places[1:3])), takes_number=True)
+        return [field], SCAN_CELLS if self._takes_arrays else _SLOW_SCAN_CELLS
 
     def _values(self, x: Floats, y: Floats, *methods: Callable[[Any, Floats], Any]) -> list[Floats]:
         def table(given: Any, rows: int) -> list[Floats]:
@@ -92,6 +130,7 @@ class GivenStep(Step):
                 return table(x[:, None], len(x))
             except Exception:
                 # A law written with `if` or `math` takes one number at a time.
+                self._takes_arrays = False
                 return [np.concatenate(rows) for rows in zip(*map(row, x.tolist()), strict=True)]
 
     def log_density(self, x: Floats, y: Floats) -> Floats:

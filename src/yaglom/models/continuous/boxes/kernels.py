@@ -2,16 +2,19 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from yaglom.models.continuous import panels
 from yaglom.models.continuous.boxes import tensors
 from yaglom.models.continuous.boxes.steps import BoxStep, GaussianBoxStep, GivenBoxStep, log_complement
 from yaglom.models.continuous.extrapolation import Scheme
-from yaglom.models.continuous.meshes import Continuum, Measure, Mesh, read_tolerance
+from yaglom.models.continuous.meshes import Continuum, Measure, Mesh, crossings, pieces, read_tolerance
 from yaglom.models.continuous.results import ContinuousLaw
+from yaglom.models.continuous.spikes import hidden_share
 from yaglom.models.domains import Box
 from yaglom.models.entries import Floats, Indices, Mask
 from yaglom.models.errors import AccuracyError, InputError, SizeError
@@ -20,6 +23,7 @@ from yaglom.models.fields import Field, spell_point
 # The density's integral from a few starts is first taken with rules far finer than a mesh can have.
 _TRIAL_ORDERS = {2: (150, 200), 3: (34, 40)}
 _TRIAL_STARTS = np.array([1e-6, 0.41, 1 - 1e-6])
+_TRIAL_ENDS = np.array([0.23, 0.52, 0.81])
 # The first mesh gets the integrals to this, along each axis.
 _FIRST_ERROR = {2: 1e-3, 3: 3e-3}
 _GROWTH = {2: 1.25, 3: 1.15}
@@ -94,8 +98,10 @@ class _Trial:
 
     def __init__(self, kernel: BoxKernel) -> None:
         self.step, self.bounds, self.dim = kernel.step, kernel.box.bounds, kernel.dim
-        self.kill = kernel.kill
-        self.starts = tensors.crossings([low + (high - low) * _TRIAL_STARTS for low, high in self.bounds])
+        self.kill, fields = kernel.kill, [kernel.kill, *kernel.step.shapers]
+        lines = [panels.quadrature(side, _TRIAL_ORDERS[self.dim][1])[0] for side in self.bounds]
+        self.hidden = sum(hidden_share(field, lines, kernel.holds, kernel.tolerance) for field in fields)
+        self.starts = crossings([low + (high - low) * _TRIAL_STARTS for low, high in self.bounds])
         rough, self.masses = (self._masses([order] * self.dim) for order in _TRIAL_ORDERS[self.dim])
         self.doubt = float(np.abs(rough - self.masses).max())
         leaving = self.step.log_leaving(self.starts)
@@ -116,7 +122,7 @@ class _Trial:
     def _masses(self, orders: Any) -> Floats:
         nodes, weights = tensors.gauss_rule(self.bounds, orders)
         with np.errstate(under="ignore"):
-            parts = tensors.pieces(self.starts, len(nodes))
+            parts = pieces(self.starts, len(nodes))
             return np.concatenate([(np.exp(self.step.log_density(x, nodes)) * weights).sum(axis=1) for x in parts])
 
     def error(self, orders: Any) -> float:
@@ -136,6 +142,20 @@ class _Trial:
         """In the integral of the chance of dying, relatively. Two meshes that both miss a patch would agree."""
         return abs(self._deaths(orders) / self._all_deaths - 1) if self._all_deaths > 1e-280 else 0.0
 
+    def _arrivals(self, orders: Any) -> Floats:
+        nodes, weights = tensors.gauss_rule(self.bounds, orders)
+        ends = self.bounds[:, 0] + np.diff(self.bounds)[:, 0] * _TRIAL_ENDS[:, None]
+        with np.errstate(under="ignore"):
+            return weights @ np.exp(self.step.log_density(nodes, ends))
+
+    @cached_property
+    def _all_arrivals(self) -> Floats:
+        return self._arrivals([_TRIAL_ORDERS[self.dim][1]] * self.dim)
+
+    def arrival_error(self, orders: Any) -> float:
+        """The same for the density at a few ends, over all starts. It shows a patch from which steps go elsewhere."""
+        return float(np.abs(self._arrivals(orders) - self._all_arrivals).max() / max(self._all_arrivals.max(), 1e-3))
+
     def first_orders(self) -> Indices:
         finest, allowed = _TRIAL_ORDERS[self.dim][0], _FIRST_ERROR[self.dim] * self.masses.max()
         orders = np.full(self.dim, 6)
@@ -153,7 +173,8 @@ class BoxMesh(tensors.TensorMesh):
         self.assemble()
         if kernel.step.log_leaving(self.probes) is None:
             self._allow_for_subtraction(trial.error(orders))
-        self.defect += trial.death_error(orders)
+        self.defect += trial.death_error(orders) + trial.arrival_error(orders) + trial.hidden
+        self.scheme = replace(scheme, tolerance=max(scheme.tolerance, 10 * trial.hidden))
 
     def _allow_for_subtraction(self, row_error: float) -> None:
         """An error in 1 less a row's sum is made at every step of a lifetime."""
@@ -182,7 +203,7 @@ class BoxMesh(tensors.TensorMesh):
         weights = before.weights * (1 - self.kernel.kill.on(before.points))
         survival = self.place(before)[: len(self.points)].sum()
         with np.errstate(under="ignore"):
-            parts = tensors.pieces(points, len(weights))
+            parts = pieces(points, len(weights))
             return (
                 np.concatenate([weights @ np.exp(self.kernel.step.log_density(before.points, y)) for y in parts])
                 / survival

@@ -18,7 +18,7 @@ from yaglom.models.continuous.extrapolation import Scheme
 from yaglom.models.continuous.kernels import MAX_POINTS, Kernel
 from yaglom.models.continuous.ladders import Ladder, Rung
 from yaglom.models.continuous.lines import LineMesh, NodeMesh
-from yaglom.models.continuous.meshes import Continuum, Measure, Mesh, read_tolerance
+from yaglom.models.continuous.meshes import Continuum, Measure, Mesh, crossings, read_tolerance
 from yaglom.models.continuous.results import ContinuousLaw, ContinuousResult, from_logs, log_dying_in_a_step
 from yaglom.models.entries import Floats, Mask
 from yaglom.models.errors import InputError, SizeError
@@ -58,16 +58,17 @@ class ProductKernel(Continuum):
         return np.all([factor.holds(points[:, [axis]]) for axis, factor in enumerate(self.factors)], axis=0)
 
     def meshes(self, starts: Floats) -> Iterator[Mesh]:
-        firsts = [next(factor.meshes(starts[:, [axis]])) for axis, factor in enumerate(self.factors)]
-        if not all(isinstance(mesh, NodeMesh) for mesh in firsts):
+        coarsest = (next(factor.meshes(starts[:, [axis]])) for axis, factor in enumerate(self.factors))
+        firsts = [mesh for mesh in coarsest if isinstance(mesh, NodeMesh)]
+        if len(firsts) < self.dim:
             raise SizeError(f"a factor's density has a kink or jump, so a joint mesh would pass {MAX_POINTS:,} points")
 
         def candidates() -> Iterator[tuple[list[NodeMesh], list[int]]]:
-            edges = [mesh.edges for mesh in firsts if isinstance(mesh, NodeMesh)]
+            edges = [mesh.edges for mesh in firsts]
             for step in itertools.count():
                 edges = edges if step < len(_ORDERS) else list(map(panels.halved, edges))
                 order = _ORDERS[min(step, len(_ORDERS) - 1)]
-                lines = [NodeMesh(factor, each, order) for factor, each in zip(self.factors, edges, strict=True)]
+                lines = [NodeMesh(mesh.frame, each, order) for mesh, each in zip(firsts, edges, strict=True)]
                 yield lines, [len(line.points) for line in lines]
 
         return (ProductMesh(lines, scheme).assembled() for lines, scheme in tensors.fitting(candidates()))
@@ -183,7 +184,7 @@ class ProductMesh(tensors.TensorMesh):
         self.lines: Sequence[LineMesh] = lines
         self.scheme, self.orders = scheme, [len(line.points) for line in lines]
         self.bounds = np.array([line.window for line in lines])
-        self.probes = tensors.box_probes(self.bounds)
+        self.probes = tensors.box_probes(np.array([line.frame.span for line in lines]))
         self.can_die, self.defect = any(line.can_die for line in lines), sum(line.defect for line in lines)
         self.has_density = not any(len(line.places) for line in lines)
 
@@ -193,7 +194,7 @@ class ProductMesh(tensors.TensorMesh):
 
     @cached_property
     def points(self) -> Floats:  # type: ignore[override]
-        return tensors.crossings([line.points[:, 0] for line in self.lines])
+        return crossings([line.points[:, 0] for line in self.lines])
 
     def assembled(self) -> ProductMesh:
         refuse_above(MAX_POINTS, self.size, "points in the joint matrix of a product")

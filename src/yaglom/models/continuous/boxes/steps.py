@@ -15,6 +15,9 @@ from yaglom.models.rationals import brief
 
 
 class BoxStep(ABC):
+    # The functions of the start alone that make up the law.
+    shapers: list[Field]
+
     @abstractmethod
     def log_density(self, x: Floats, y: Floats) -> Floats: ...
 
@@ -29,6 +32,7 @@ class GaussianBoxStep(BoxStep):
         is_shared = not callable(sd) and not isinstance(sd, list | tuple | np.ndarray)
         self.mean = Field.read(mean, "mean", dim, dim)
         self.sd = Field.read([sd] * dim if is_shared else sd, "sd", dim, dim)
+        self.shapers = [self.mean, self.sd]
 
     def _moments(self, x: Floats) -> tuple[Floats, Floats]:
         sd = self.sd.on(x)
@@ -54,6 +58,7 @@ class GivenBoxStep(BoxStep):
 
     def __init__(self, density: Any, leave: Any, dim: int) -> None:
         self.leave = None if leave is None else Field.read(leave, "leave", dim)
+        self.shapers = [] if self.leave is None else [self.leave]
         if callable(density):
             self.density = Field.read(lambda both: density(both[:dim], both[dim:]), "density", 2 * dim)
             return

@@ -10,24 +10,15 @@ import numpy as np
 from yaglom.models.continuous import panels
 from yaglom.models.continuous.extrapolation import Scheme
 from yaglom.models.continuous.kernels import MAX_POINTS
-from yaglom.models.continuous.log_chains import LEAST_FLOAT_LOG, chain_from_logs
-from yaglom.models.continuous.meshes import Measure, Mesh
+from yaglom.models.continuous.log_chains import LEAST_FLOAT_LOG, MARGIN, chain_from_logs
+from yaglom.models.continuous.meshes import Measure, Mesh, crossings, pieces
 from yaglom.models.entries import Floats
 from yaglom.models.errors import SizeError
-from yaglom.models.limits import MAX_STATES, refuse_above
 
 TOLERANCES = {2: 1e-8, 3: 1e-5}
 # What the largest mesh that fits may settle for by default.
 LEAST_TOLERANCE = 1e-3
 _PROBES_ACROSS = {2: 9, 3: 5}
-_PIECE = 1 << 18
-_MARGIN = 60
-
-
-def crossings(lines: Sequence[Floats]) -> Floats:
-    """Rows of coordinates, the last axis fastest."""
-    refuse_above(MAX_STATES, math.prod(map(len, lines)), "points in a product of meshes")
-    return np.column_stack([axis.ravel() for axis in np.meshgrid(*lines, indexing="ij")])
 
 
 def product_measure(factors: Sequence[Measure]) -> Measure:
@@ -42,11 +33,6 @@ def gauss_rule(bounds: Floats, orders: Iterable[int]) -> Measure:
 
 def box_probes(bounds: Floats) -> Floats:
     return gauss_rule(bounds, [_PROBES_ACROSS[len(bounds)]] * len(bounds)).points
-
-
-def pieces(points: Floats, width: int) -> list[Floats]:
-    """Runs of points whose rows, of this width, take little memory."""
-    return np.array_split(points, max(1, min(len(points), len(points) * width // _PIECE)))
 
 
 def fitting(candidates: Iterable[tuple[Any, Sequence[int]]]) -> Iterator[tuple[Any, Scheme]]:
@@ -84,7 +70,7 @@ class TensorMesh(Mesh):
         self._can_leave = bool((logs[:, size] > -np.inf).any())
         logs = self._as_states(logs)
         self.width, self.can_die = 1 / size, bool((logs[:, size:] > -np.inf).any())
-        self.floor = LEAST_FLOAT_LOG + _MARGIN
+        self.floor = LEAST_FLOAT_LOG + MARGIN
         with np.errstate(under="ignore"):
             self.defect = max(float(np.abs(np.exp(rows).sum(axis=1) - 1).max()) for rows in pieces(logs, size))
         self.chain = chain_from_logs(logs, [*range(size), *["boundary"] * self._can_leave])

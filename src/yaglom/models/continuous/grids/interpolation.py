@@ -71,10 +71,14 @@ class Interpolation:
         margin = np.minimum(_MARGIN * (line[above] - line[above - 1]), (high - low) / 4)
         bottom = (np.searchsorted(line, low + margin, "right") - 1)[:, None]
         top = np.maximum(np.searchsorted(line, high - margin)[:, None], bottom + 1)
-        first = np.maximum(np.minimum(above[:, None] - self.count // 2, top - self.count + 1), bottom)
+        # Nothing is smooth across a break, and the cells on its two sides may differ hugely.
+        joints = np.concatenate([[0], np.searchsorted(line, self.grid.breaks.places), [len(line) - 1]])
+        piece = np.searchsorted(joints, above)[:, None]
+        least, most = np.maximum(bottom, joints[piece - 1]), np.minimum(top, joints[piece])
+        first = np.maximum(np.minimum(above[:, None] - self.count // 2, most - self.count + 1), least)
         places = first + np.arange(self.count)
         stops = np.where(places == bottom, low[:, None], line[places.clip(max=len(line) - 1)])
-        stops, is_used = np.where(places == top, high[:, None], stops), places <= top
+        stops, is_used = np.where(places == top, high[:, None], stops), places <= most
         shares = is_used.astype(np.float64)
         for other in range(self.count):
             gaps = stops - stops[:, other, None]

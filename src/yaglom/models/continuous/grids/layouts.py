@@ -1,16 +1,21 @@
 """Where the lines of a grid go, and which of their crossings are in the domain."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from itertools import pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from yaglom.models.continuous.landmarks import NO_BREAKS, Breaks, find_breaks
 from yaglom.models.domains import Box, Domain, Region
 from yaglom.models.entries import Floats, Indices, Mask
-from yaglom.models.errors import InputError
+from yaglom.models.errors import InputError, SizeError
+from yaglom.models.fields import Field
 from yaglom.models.limits import refuse_above
 
 MAX_CROSSINGS = 20_000_000
@@ -31,8 +36,8 @@ class Arms(NamedTuple):
 class Grid:
     """The crossings of `lines` that are in the domain. `numbers` holds the node at each crossing, or −1."""
 
-    def __init__(self, domain: Domain, lines: list[Floats]) -> None:
-        self.domain, self.lines = domain, lines
+    def __init__(self, domain: Domain, lines: list[Floats], breaks: Breaks = NO_BREAKS) -> None:
+        self.domain, self.lines, self.breaks = domain, lines, breaks
         shape = [len(line) for line in lines]
         refuse_above(MAX_CROSSINGS, np.prod(shape, dtype=float), f"points in a mesh around {domain!r}")
         self.places = np.indices([count - 2 for count in shape], dtype=np.int32).reshape(len(shape), -1).T + 1
@@ -93,7 +98,7 @@ class Layout:
     """Every grid has lines at `walls`, and equal cells between them. If `is_flat`, the whole boundary lies on those.
 
     `share` of the space between the outer walls is in the domain. A grid of up to `surveyed` cells across that has more
-    than `pieces` pieces has cut a neck.
+    than `pieces` pieces has cut a neck. On a line, the `breaks` of the coefficients are walls too.
     """
 
     domain: Domain
@@ -102,6 +107,20 @@ class Layout:
     share: float = 1.0
     pieces: int = 1
     surveyed: int = 0
+    breaks: Breaks = NO_BREAKS
+
+    def broken_for(self, fields: Sequence[Field], tolerance: float | None, most: float) -> Self:
+        """With the breaks of these fields, unless they are over `most`. Then the means over cells must do."""
+        if self.domain.dim > 1:
+            return self
+        breaks = NO_BREAKS
+        for piece in map(np.array, pairwise(self.walls[0])):
+            if self.domain.contains(np.array([[piece.mean()]]))[0]:
+                with suppress(SizeError):
+                    breaks = breaks.joined(find_breaks(fields, piece, tolerance))
+        if len(breaks.places) > most:
+            return self
+        return replace(self, walls=[np.union1d(self.walls[0], breaks.places)], breaks=breaks)
 
     def cells(self, least: int) -> list[Indices]:
         """Between each pair of walls, for the coarsest grid. Longer sides get more, up to a point."""
@@ -115,7 +134,7 @@ class Layout:
         for walls, counts in zip(self.walls, cells, strict=True):
             spans = zip(walls[:-1], walls[1:], counts, strict=True)
             lines.append(np.concatenate([*(np.linspace(*span, endpoint=False) for span in spans), walls[-1:]]))
-        return Grid(self.domain, lines)
+        return Grid(self.domain, lines, self.breaks)
 
 
 def lay_out(domain: Domain) -> Layout:

@@ -9,11 +9,12 @@ import numpy as np
 from scipy import sparse
 
 from yaglom.models.chain import Chain
+from yaglom.models.continuous import panels
 from yaglom.models.continuous.extrapolation import Scheme
 from yaglom.models.continuous.grids import schemes
 from yaglom.models.continuous.grids.features import Features
 from yaglom.models.continuous.grids.interpolation import Interpolation
-from yaglom.models.continuous.grids.layouts import Grid, Layout
+from yaglom.models.continuous.grids.layouts import Grid, Layout, lay_out
 from yaglom.models.continuous.grids.rates import Rates
 from yaglom.models.continuous.meshes import Measure, Mesh
 from yaglom.models.entries import Floats
@@ -24,7 +25,8 @@ lazy from yaglom.models.diffusions import Diffusion
 class Effort(NamedTuple):
     """By default, aim at a tolerance until a mesh has `ample` points, and then accept `least` per `ample` points.
 
-    `flat` is the aim in a box and `cut` on other domains. No mesh has more than `most` points.
+    `flat` is the aim in a box and `cut` on other domains. No mesh has more than `most` points. Under
+    `spare` points, refinement also goes on for the relative error of small probabilities.
     """
 
     flat: float
@@ -32,25 +34,29 @@ class Effort(NamedTuple):
     ample: int
     least: float
     most: int
+    spare: int
 
 
 EFFORTS = {
-    1: Effort(1e-10, 1e-10, 30_000, 1e-4, 300_000),
-    2: Effort(1e-8, 1e-6, 120_000, 2e-3, 1_500_000),
-    3: Effort(1e-6, 1e-4, 25_000, 5e-3, 300_000),
+    1: Effort(1e-10, 1e-10, 30_000, 1e-4, 300_000, 30_000),
+    2: Effort(1e-8, 1e-6, 120_000, 2e-3, 1_500_000, 60_000),
+    3: Effort(1e-6, 1e-4, 25_000, 5e-3, 300_000, 12_000),
 }
 # Following the law through time takes a step for each jump, so it costs far more than an eigenvector.
 EFFORTS_OVER_TIME = {
-    1: Effort(1e-9, 1e-9, 180, 1e-4, 3_000),
-    2: Effort(1e-6, 1e-4, 2_000, 5e-3, 150_000),
-    3: Effort(1e-4, 1e-3, 10_000, 1e-2, 300_000),
+    1: Effort(1e-9, 1e-9, 180, 1e-4, 3_000, 700),
+    2: Effort(1e-6, 1e-4, 2_000, 5e-3, 150_000, 10_000),
+    3: Effort(1e-4, 1e-3, 10_000, 1e-2, 300_000, 10_000),
 }
+_SMALL_AIMS = {1: 1e-6, 2: 1e-2, 3: 1e-1}
 _FIRST_CELLS = {1: 8, 2: 4, 3: 2}
 _PROBES_ACROSS = {1: 24, 2: 12, 3: 8}
 _BOX_STENCILS = {1: 12, 2: 8, 3: 6}
 _STENCILS = {1: 4, 2: 6, 3: 4}
 _WORST_ACCEPTED = 0.02
 _MOST_PECLET = 10
+_STEEP = 8
+_MOST_BREAKS_OVER_TIME = 24
 _MOST_DECADES = 20
 
 
@@ -81,6 +87,19 @@ class GridMesh(Mesh):
             self._entered = points.copy(), self._interpolation.rows(points)
         return self._entered[1]
 
+    def carry(self, points: Floats, logs: Floats) -> Floats:
+        """Each row has a scale of its own. Where the vector is too steep for a polynomial, its logarithm is one."""
+        rows = self.enter(points).tocoo()
+        rows.eliminate_zeros()
+        terms, tops, bottoms = logs[rows.col], np.full(len(points), -1e300), np.full(len(points), np.inf)
+        np.maximum.at(tops, rows.row, np.where(np.isfinite(terms), terms, -np.inf))
+        np.minimum.at(bottoms, rows.row, terms)
+        with np.errstate(all="ignore"):
+            plain = np.bincount(rows.row, rows.data * np.exp(terms - tops[rows.row]), len(points))
+            of_logs = np.bincount(rows.row, rows.data * terms, len(points))
+            # A negative sum means a mesh that is too coarse. As 0, it would agree with the next such mesh.
+            return np.where((tops - bottoms > _STEEP) & np.isfinite(of_logs), of_logs, np.log(np.abs(plain)) + tops)
+
     def spread(self, law: Any) -> Measure:
         """Moved onto the nodes once, with a point outside for what falls on the boundary."""
         points, weights = super().spread(law)
@@ -96,16 +115,18 @@ class GridMesh(Mesh):
     def cdf(self, before: Measure, points: Floats) -> Floats:
         if points.shape[1] > 1:
             return super().cdf(before, points)
-        (line,), (nodes, weights) = self._interpolation.grid.lines, np.polynomial.legendre.leggauss(6)
+        (line,) = self._interpolation.grid.lines
         cuts, places = np.unique(np.append(line, points.clip(line[0], line[-1])), return_inverse=True)
-        halves = np.diff(cuts)[:, None] / 2
-        values = self.density(before, (cuts[:-1, None] + halves * (nodes + 1)).reshape(-1, 1))
-        return np.append(0, np.cumsum(halves * values.reshape(-1, len(nodes)) @ weights))[places[len(line) :]]
+        nodes, weights = panels.quadrature(cuts, 6)
+        masses = (weights * self.density(before, nodes[:, None])).reshape(len(cuts) - 1, -1).sum(axis=1)
+        return np.append(0, masses.cumsum())[places[len(line) :]]
 
 
-def grid_meshes(model: Diffusion, layout: Layout, starts: Floats, over_time: bool) -> Iterator[Mesh]:
+def grid_meshes(model: Diffusion, starts: Floats, over_time: bool) -> Iterator[Mesh]:
     dim, effort = model.dim, (EFFORTS_OVER_TIME if over_time else EFFORTS)[model.dim]
+    layout = lay_out(model.domain)
     _refuse_extreme_scales(model)
+    layout = layout.broken_for(model.coefficients, model.tolerance, _MOST_BREAKS_OVER_TIME if over_time else np.inf)
     is_box = layout.is_flat and (dim == 1 or all(len(walls) == 2 for walls in layout.walls))
     cells = layout.cells(round(_FIRST_CELLS[dim] * layout.share ** (-1 / dim)))
     first_size = layout.share * np.prod([counts.sum() for counts in cells], dtype=float)
@@ -127,8 +148,11 @@ def grid_meshes(model: Diffusion, layout: Layout, starts: Floats, over_time: boo
         scheme = schemes.CUT if is_rough or not layout.is_flat else schemes.BOX if is_box else schemes.CORNERS
         aim = effort.flat if scheme is schemes.BOX else effort.cut
         accepted = min(effort.least * len(grid) / effort.ample, _WORST_ACCEPTED)
-        scheme = replace(scheme, tolerance=aim if len(grid) < effort.ample else accepted)
-        yield GridMesh(rates, probes, 1 / factor, scheme, layout.is_flat, over_time)
+        defect = layout.breaks.blur + features.hidden
+        scheme = replace(scheme, tolerance=max(aim if len(grid) < effort.ample else accepted, 10 * defect))
+        mesh = GridMesh(rates, probes, 1 / factor, scheme, layout.is_flat, over_time)
+        mesh.defect, mesh.small_aim = defect, _SMALL_AIMS[dim] if len(grid) < effort.spare else np.inf
+        yield mesh
     if probes is None:
         raise SizeError(f"{model.domain!r} or a coefficient has parts too thin for the limit of {effort.most:,} points")
 

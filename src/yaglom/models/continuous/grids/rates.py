@@ -87,6 +87,8 @@ class Rates:
     def _on_cells(self, rate: Field) -> Floats:
         """The rate at each node. In a cell where it jumps, its mean across the jump."""
         at_nodes = rate.on(self.points, least=0)
+        if len(self.grid.breaks.places) and rate.constant is None:
+            return self._on_half_cells(rate)
         values = at_nodes.copy()
         for axis, pair in enumerate(self.grid.arms if rate.constant is None else ()):
             lows, highs = ((arm.ends + self.points[:, axis]) / 2 for arm in pair)
@@ -95,3 +97,13 @@ class Rates:
             is_better = is_rough & (np.abs(means - at_nodes) > np.abs(values - at_nodes))
             values = np.where(is_better | (rate.dim == 1), means, values)
         return values
+
+    def _on_half_cells(self, rate: Field) -> Floats:
+        """A node at a break has a jump between the two halves of its cell, and none within either."""
+        x, total = self.points[:, 0], np.zeros(len(self.points))
+        for arm in self.grid.arms[0]:
+            lows, highs = np.sort([x, (x + arm.ends) / 2], axis=0)
+            means, is_rough = segment_means(lambda spots: rate.on(spots, least=0), self.points, 0, lows, highs)
+            self.is_rough |= bool(is_rough.any())
+            total += means * np.abs(arm.ends - x) / 2
+        return total / self.grid.volumes

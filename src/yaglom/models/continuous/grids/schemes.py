@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from yaglom.models.continuous.extrapolation import Estimate, Scheme
+from yaglom.models.continuous.extrapolation import Extrapolated, Scheme
 from yaglom.models.entries import Floats
 
 # The right order leaves less than this share of the changes between meshes.
@@ -41,13 +41,13 @@ class GridScheme(Scheme):
     def _limit(self, widths: Sequence[float], answers: Sequence[Any] | Floats) -> Any:
         return Scheme(self.name, self.tolerance, self.orders).estimate(widths, list(answers)).value
 
-    def estimate(self, widths: Sequence[float], answers: Sequence[Any]) -> Estimate:
+    def estimate(self, widths: Sequence[float], answers: Sequence[Any]) -> Extrapolated:
         ends = range(len(widths), len(widths) - self.changes - 1, -1)
         limits = np.array([self._limit(widths[:end], answers[:end]) for end in ends])
         with np.errstate(invalid="ignore"):
             sizes = np.where(limits[1:] == limits[:-1], 0.0, np.abs(np.diff(limits, axis=0)))
         error = (sizes.T / self.gain ** np.arange(self.changes)).T.max(axis=0)
-        return Estimate(limits[0], self.safety * np.where(np.isnan(error), np.inf, error))
+        return Extrapolated(limits[0], self.safety * np.where(np.isnan(error), np.inf, error))
 
 
 # Smooth coefficients in a box leave only even powers of the width.
