@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import ndtri
 
-from yaglom import AccuracyError, Gas, InputError, SizeError, kinetic_chain, kinetic_qsd, mixing, oracle
-from yaglom.analysis.kinetic import refinement
+from yaglom import AccuracyError, Gas, InputError, SizeError, fast, kinetic_chain, kinetic_qsd, mixing, oracle
+from yaglom.analysis.kinetic import elements, refinement
 from yaglom.analysis.kinetic.cells import Mesh, step_probabilities
 from yaglom.oracle.euclidean_gas.motion import baoab
 
@@ -17,6 +17,7 @@ GASES = {
     "smooth": GAS,
     "hard": replace(GAS, cap="hard", h=0.37, T=3),
     "hard, with atoms on edges": replace(GAS, cap="hard", U="flat"),
+    "short steps": Gas(D=(-0.3, 0.4), h=0.05, T=4),
     "a step longer than the box": replace(GAS, U="double_well", h=0.2, v_max=20, T=30),
 }
 
@@ -93,8 +94,34 @@ def test_a_mesh_is_solved_as_the_oracle_does(gas):
     assert_allclose(law, expected.distribution.astype(float), rtol=1e-10)
 
 
+def test_short_steps_agree_with_simulation():
+    """4.5 standard errors, for a false-alarm rate of 7e-6."""
+    gas = GASES["short steps"]
+    lived, deaths, x = simulated(gas, 60_000, settling=150, steps=150)
+    found, allowed = kinetic_qsd(gas), 4.5 * lived / deaths**1.5
+    assert abs(found.mean_lifetime - lived / deaths) <= found.lifetime_error + allowed
+    assert abs(kinetic_qsd(replace(gas, T=3)).mean_lifetime - lived / deaths) > found.lifetime_error + allowed
+    assert found.distribution.sum(axis=1) @ found.mesh.x == pytest.approx(x.mean(), abs=4.5 * x.std() / len(x) ** 0.5)
+
+
+def test_elements_agree_with_cells_on_a_long_lifetime():
+    gas = Gas(h=0.5)
+    coarse, fine = (refinement._solved(gas, Mesh.of(gas, cells))[1] for cells in [(64, 16), (128, 32)])
+    assert kinetic_qsd(gas).mean_lifetime == pytest.approx(fine * (fine / coarse) ** (1 / 3), rel=5e-3)
+
+
+def test_the_elimination_keeps_a_lifetime_past_rounding():
+    chain = kinetic_chain(gas := Gas(D=(-4, 4), h=0.5, T=0.5), (128, 8))
+    mesh = Mesh.of(gas, (128, 8))
+    visits = elements._visits(*step_probabilities(gas, mesh, mesh.points))(np.full(1024, 1 / 1024))
+    expected = fast.absorption(chain).mean_time.mean()
+    assert visits.sum() == pytest.approx(expected, rel=1e-10)
+    assert expected > 1e20
+
+
 def test_refinement_that_does_not_settle_raises(monkeypatch):
-    monkeypatch.setattr(refinement, "MAX_CROSSINGS", 100_000)
+    monkeypatch.setattr(refinement, "_MOST_CELLS", 600)
+    monkeypatch.setattr(refinement, "MAX_ENTRIES", 1_000_000)
     with pytest.raises(AccuracyError, match="did not settle"):
         kinetic_qsd(GAS, tolerance=1e-6)
 
@@ -150,4 +177,4 @@ def test_jobs_past_the_limits_are_refused():
     with pytest.raises(SizeError):
         kinetic_chain(GAS, (10**6, 10**3))
     with pytest.raises(SizeError):
-        kinetic_qsd(Gas())
+        kinetic_qsd(Gas(h=1e-6))

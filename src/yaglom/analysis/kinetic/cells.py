@@ -20,7 +20,7 @@ from yaglom.models.gas import Gas, read_gas
 from yaglom.models.limits import refuse_above
 from yaglom.models.queries import read_count
 from yaglom.models.rationals import brief
-from yaglom.oracle.euclidean_gas.motion import half_drift, half_kick, uncap
+from yaglom.oracle.euclidean_gas.motion import cap, half_drift, half_kick, uncap
 
 MAX_CROSSINGS = 30_000_000
 # The normal's tail beyond this is 5e-308, at the end of the range of floats.
@@ -64,6 +64,24 @@ class Mesh:
         return np.searchsorted(self.v_edges[1:-1], v)
 
 
+class Curves:
+    """Where a step from each row (x, v) of `starts` ends, as its noise varies. Tables have a row for each start."""
+
+    def __init__(self, gas: Gas, starts: Floats) -> None:
+        momenta = half_kick(gas, starts[:, 1:], starts[:, :1])
+        self.gas, self.halfway, self.mean = gas, half_drift(gas, starts[:, :1], momenta), gas.c1 * momenta
+
+    def noise_at(self, positions: Floats) -> Floats:
+        """The noise with which the step passes each position."""
+        return (_momentum_at(self.gas, (positions - self.halfway) * 2 / self.gas.h) - self.mean) / self.gas.c2
+
+    def ends(self, noise: Floats, walls: Floats) -> tuple[Floats, Floats]:
+        """Positions and velocities. The force is not asked about a position past the walls."""
+        momenta = (self.mean + self.gas.c2 * noise).reshape(-1, 1)
+        x = half_drift(self.gas, np.repeat(self.halfway, noise.shape[1], axis=0), momenta).clip(*walls)
+        return x.reshape(noise.shape), cap(self.gas, half_kick(self.gas, momenta, x)).reshape(noise.shape)
+
+
 def kinetic_chain(gas: Gas, cells: tuple[int, int]) -> Chain:
     """One walker's capped BAOAB step in one dimension, killed outside D, on `cells` = (in x, in v) equal cells.
 
@@ -102,16 +120,15 @@ def step_probabilities(gas: Gas, mesh: Mesh, starts: Floats) -> tuple[sparse.csr
 
 
 def _probabilities(gas: Gas, mesh: Mesh, starts: Floats) -> tuple[sparse.csr_array, Floats]:
-    y, w = starts[:, :1], starts[:, 1:]
-    p1 = half_kick(gas, w, y)
-    y1, mean = half_drift(gas, y, p1), gas.c1 * p1
+    curves = Curves(gas, starts)
+    y1, mean = curves.halfway, curves.mean
 
     # Pieces run from `low` to `high`. Cut them first where x' meets an edge, which has a closed form.
     first = np.searchsorted(mesh.x_edges, y1 - gas.h * gas.v_max / 2) - 1
     edge = first + np.arange(_edges_in_reach(gas, len(mesh.x)) + 1)
     padded = np.concatenate([[-np.inf], mesh.x_edges, [np.inf]])
     position = padded[np.clip(edge + 1, 0, len(padded) - 1)]
-    cuts = (_momentum_at(gas, (position - y1) * 2 / gas.h) - mean) / gas.c2
+    cuts = curves.noise_at(position)
     cuts[:, 0], cuts[:, -1] = -np.inf, np.inf
     low, high, x_cell = cuts[:, :-1], cuts[:, 1:], edge[:, :-1]
     inside = (x_cell >= 0) & (x_cell < len(mesh.x))

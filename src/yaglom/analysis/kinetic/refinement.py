@@ -1,6 +1,8 @@
-"""The QSD of one walker's step, on meshes that are halved until its lifetime settles."""
+"""The QSD of one walker's step, on meshes that are refined until its lifetime settles."""
 
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,7 +10,8 @@ import numpy as np
 from scipy.interpolate import RegularGridInterpolator
 
 from yaglom import fast
-from yaglom.analysis.kinetic.cells import MAX_CROSSINGS, Mesh, crossings, require_bounded_step, step_probabilities
+from yaglom.analysis.kinetic.cells import Mesh, require_bounded_step, step_probabilities
+from yaglom.analysis.kinetic.elements import Elements
 from yaglom.models.chain import Chain
 from yaglom.models.display import Displayed, Table
 from yaglom.models.entries import Floats
@@ -17,9 +20,13 @@ from yaglom.models.expressions import read_positive
 from yaglom.models.gas import Gas
 from yaglom.models.limits import refuse_above
 
-MAX_STEPS_ACROSS = 100
+MAX_STEPS_ACROSS = 100_000
+MAX_ENTRIES = 40_000_000
+_MOST_STEPS_FOR_CELLS, _MOST_CELLS = 12, 10_000
 # Past this, the probabilities that a lifetime rests on are too near the end of the range of floats.
 _LONGEST_LIFETIME = 1e230
+
+type Attempts = Iterator[tuple[Mesh, tuple[Floats, float] | None]]
 
 
 class Level(NamedTuple):
@@ -67,37 +74,57 @@ class KineticQSD(Displayed):
 def kinetic_qsd(gas: Gas, tolerance: Any = 0.01) -> KineticQSD:
     """The QSD and lifetime of one walker under the capped BAOAB step in one dimension, killed outside D.
 
-    Cells are halved until the estimated relative error of the lifetime is under `tolerance`. If the limit on size comes
-    first, this raises `AccuracyError`.
+    Meshes are refined until the estimated relative error of the lifetime is under `tolerance`. If the limit on size
+    comes first, this raises `AccuracyError`.
     """
     require_bounded_step(gas)
-    wanted, (across, up) = read_positive(tolerance, "tolerance"), _coarsest_cells(gas)
-    refuse_above(MAX_STEPS_ACROSS, across, "steps of typical length across D")
-    refuse_above(MAX_CROSSINGS, crossings(gas, 4 * across, 4 * up), "crossings of cell edges")
-    levels: list[Level] = []
-    laws: list[tuple[Mesh, Floats]] = []
-    while crossings(gas, across, up) <= MAX_CROSSINGS:
-        mesh = Mesh.of(gas, (across, up))
-        law, lifetime = _solved(gas, mesh) or (None, None)
-        laws = [] if law is None else [*laws[-2:], (mesh, law.reshape(across, up))]
-        levels.append(Level((across, up), lifetime))
-        if len(laws) == 3:
+    wanted = read_positive(tolerance, "tolerance")
+    steps = math.ceil(np.ptp(gas.D) / _step_length(gas))
+    refuse_above(MAX_STEPS_ACROSS, steps, "steps of typical length across D")
+    # Elements converge faster than cells, but less evenly.
+    methods = [(_on_cells(gas), 1), (_on_elements(gas), 2)]
+    found = []
+    for attempts, safety in methods if steps <= _MOST_STEPS_FOR_CELLS else methods[::-1]:
+        levels: list[Level] = []
+        laws: list[tuple[Mesh, Floats]] = []
+        for mesh, solution in attempts:
+            shape, (law, lifetime) = (len(mesh.x), len(mesh.v)), solution or (None, None)
+            laws = [] if law is None else [*laws[-2:], (mesh, law.reshape(shape))]
+            levels.append(Level(shape, lifetime))
+            if len(laws) < 3:
+                continue
             lifetimes = np.array([level.mean_lifetime for level in levels[-3:]])
-            if (error := _estimate(*np.abs(np.diff(lifetimes)))) <= wanted * lifetimes[-1]:
-                change = _estimate(_distance(*laws[0], *laws[1]), _distance(*laws[1], *laws[2]))
+            if (error := safety * _estimate(*np.abs(np.diff(lifetimes)))) <= wanted * lifetimes[-1]:
+                change = safety * _estimate(_distance(*laws[0], *laws[1]), _distance(*laws[1], *laws[2]))
                 return KineticQSD(*laws[-1], float(lifetimes[-1]), error, change, tuple(levels))
-        across, up = 2 * across, 2 * up
-    found = ", ".join(f"{life:.6g}" if life else "none" for _, life in levels)
+        found += [f"{life:.6g}" if life else "none" for _, life in levels[-3:]]
     raise AccuracyError(
-        f"the lifetime did not settle to {wanted:g} on meshes of up to {across // 2} × {up // 2} cells, the last "
-        f"within the limit on size; they gave {found}"
+        f"the lifetime did not settle to {wanted:g} within the limit on size; the last meshes gave {', '.join(found)}. "
+        "The force may be too strong beside the noise"
     )
 
 
-def _coarsest_cells(gas: Gas) -> tuple[int, int]:
-    """Cells about as wide as a step is long, and as high as the noise is strong. In larger ones a walker sticks."""
-    step = gas.h * min(gas.v_max, math.sqrt(gas.T))
-    return max(8, math.ceil(np.ptp(gas.D) / step)), max(4, math.ceil(gas.v_max / gas.c2))
+def _on_cells(gas: Gas) -> Attempts:
+    """They start as wide as a step is long, and as high as the noise is strong. In larger ones a walker sticks."""
+    across, up = max(8, math.ceil(np.ptp(gas.D) / _step_length(gas))), max(4, math.ceil(gas.v_max / gas.c2))
+    if 16 * across * up > _MOST_CELLS:
+        return
+    while across * up <= _MOST_CELLS:
+        mesh = Mesh.of(gas, (across, up))
+        yield mesh, _solved(gas, mesh)
+        across, up = 2 * across, 2 * up
+
+
+def _on_elements(gas: Gas) -> Attempts:
+    for level in itertools.count():
+        elements = Elements.of(gas, _step_length(gas), level)
+        if elements.entries > MAX_ENTRIES:
+            return
+        yield elements.mesh, elements.solve()
+
+
+def _step_length(gas: Gas) -> float:
+    return gas.h * min(gas.v_max, math.sqrt(gas.T))
 
 
 def _estimate(earlier: float, last: float) -> float:
