@@ -9,6 +9,7 @@ import numpy as np
 
 from yaglom.fast.arithmetic import ROUNDOFF
 from yaglom.fast.blocks import Block
+from yaglom.fast.products import is_wide
 from yaglom.fast.quasi_stationary import qsd
 from yaglom.fast.squaring import Power, first_step
 from yaglom.fast.stepping import Stepper
@@ -67,7 +68,7 @@ class Powers:
         """Each square doubles the rounding error of a dying chain, so give up once that nears the tolerance."""
         for doublings in range(_MOST_DOUBLINGS):
             power = self.square(doublings)
-            if min(2.0**doublings * self._jumps, -power.alive().top_exponent()) * ROUNDOFF > tolerance / 1e3:
+            if min(2.0**doublings * self._jumps, -power.top_exponent()) * ROUNDOFF > tolerance / 1e3:
                 break
             if self.distance(power) <= tolerance:
                 return doublings
@@ -129,6 +130,8 @@ def fastest_rate(block: Block) -> Scalar:
 
 def logs(power: Power) -> Floats:
     """The logarithms of the entries between live states, less a constant that keeps them small."""
-    entries = power.alive().data
+    entries, top = power.matrix, power.top_exponent()
     with np.errstate(divide="ignore"):
-        return np.log(entries.real) + (entries.imag - entries.imag.max()) * math.log(2)
+        if is_wide(entries):
+            return np.log(entries.real) + (entries.imag - top) * math.log(2)
+        return np.log(entries * 2.0 ** -max(top, -1022))

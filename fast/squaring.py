@@ -64,8 +64,11 @@ class Power:
     def _dead_after(self, laws: Matrix, before: Wide) -> Wide:
         return before + Wide(as_wide(product(laws, _narrowed(self.dead.data[:, None]))).ravel())
 
-    def alive(self) -> Wide:
-        return Wide(as_wide(self.matrix))
+    def top_exponent(self) -> float:
+        """The power of two in the largest entry."""
+        if is_wide(self.matrix):
+            return float(self.matrix.imag.max())
+        return Wide.of(self.matrix.max()).top_exponent()
 
 
 def squares(stepper: Stepper, vector: Wide, durations: list[Rational]) -> Iterator[tuple[Power, Rational, list[Wide]]]:
@@ -83,7 +86,8 @@ def squares(stepper: Stepper, vector: Wide, durations: list[Rational]) -> Iterat
     for bit in range(counts[-1].bit_length()):
         if bit:
             power = power.times(power)
-            refuse_past_range(_least_exponent(power.matrix))
+            if is_wide(power.matrix):
+                refuse_past_range(_largest_exponent(power.matrix.ravel()))
         if due := [place for place, count in enumerate(counts) if count >> bit & 1]:
             results[due] = power.applied_to(results[due], stepper.backward)
         yield power, step * 2**bit, [Wide(row) for row, count in zip(results, counts, strict=True) if count >> bit < 2]
@@ -134,11 +138,16 @@ def _stochastic(matrix: Matrix, dead: Wide) -> Power:
 
 def _narrowed(matrix: Packed) -> Matrix:
     """Floats, if their products are floats too."""
-    return as_floats(matrix) if _least_exponent(matrix) > -490 and matrix.imag.max() < 490 else matrix
+    return as_floats(matrix) if _largest_exponent(matrix.ravel()) < 490 else matrix
 
 
-def _least_exponent(matrix: Matrix) -> float:
-    return float(matrix.imag.min(initial=0.0, where=matrix.real > 0)) if is_wide(matrix) else 0.0
+@compiled
+def _largest_exponent(entries: Packed) -> float:
+    """In absolute value, of the entries that are not zero."""
+    largest = 0.0
+    for entry in entries:
+        largest = max(largest, abs(entry.imag) if entry.real else 0.0)
+    return largest
 
 
 @compiled
