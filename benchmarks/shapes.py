@@ -6,6 +6,7 @@ cap. yaglom's times include building the `Chain`.
 A peer's error is its worst relative distance from yaglom in any entry, so under 1e-10 it may be yaglom's.
 """
 
+import json
 import math
 import multiprocessing
 import resource
@@ -18,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import quantecon
+from gmpy2 import mpq
 from scipy import io, linalg, sparse
 from scipy.sparse.linalg import bicgstab, eigs, expm_multiply, spsolve
 from timing import row, spell, table
@@ -203,6 +205,10 @@ def nearly_empty(size):
     return path
 
 
+def exact_json(path):
+    return [mpq(value) for *_, value in json.loads(path.read_bytes())["transitions"]]
+
+
 def save(A):
     yaglom.save(Chain.from_rates(A), Path(FOLDER.name) / "saved.json")
 
@@ -257,7 +263,7 @@ ROWS = {
         yaglom.load,
         ("`loadtxt`", lambda p: np.loadtxt(p, delimiter=",")),
     ),
-    "load, JSON": (written(".json"), (10, 3_000, 30_000), yaglom.load, None),
+    "load, JSON": (written(".json"), (10, 3_000, 30_000), yaglom.load, ("`json`, then `mpq`", exact_json)),
     "load, npz": (written(".npz"), USUAL, yaglom.load, ("`load_npz`", sparse.load_npz)),
     "save, JSON": (random_graph, (10, 3_000, 30_000), save, None),
     "yaglom analyze, random graph": (written(".npz"), USUAL, command, None),

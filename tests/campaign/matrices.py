@@ -7,6 +7,7 @@ import io
 import json
 from contextlib import suppress
 from fractions import Fraction
+from unittest.mock import patch
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +15,7 @@ from scipy import sparse
 from tests.campaign.damage import damaged_bytes, damaged_json, damaged_text
 from tests.formats.exact_rows import table
 from yaglom import InputError, load, save
+from yaglom.formats import printed
 
 _MOST_STATES_COMPARED = 100
 
@@ -42,7 +44,9 @@ def _try_file(rng, show, path, matrix, intact, damaged, naive):
     path.write_bytes(data := damaged if is_damaged else intact)
     show(f"{path.name}: {data!r}")
     try:
-        chain = load(path)
+        # Half of the files take the way of large ones.
+        with patch.object(printed, "SCANNED_FROM", rng.choice([0, printed.SCANNED_FROM])):
+            chain = load(path)
     except InputError:
         if is_damaged:
             return "refused"

@@ -74,7 +74,7 @@ def _table(rng, rows):
     if rng.random() < 0.5:
         rows = [[corner] * (corner is not None) + names, *rows]
     title = rng.choice(["", "", "Rates\n\n", "# 1,2,3,4\n"])
-    return "chain.csv", title + "\n".join(map(rng.choice([",", ", ", "\t", " "]).join, rows))
+    return "chain.csv", title + "\n".join(map(rng.choice([",", ", ", "\t", " ", ";"]).join, rows))
 
 
 def _entries(rng, rows, first):

@@ -6,6 +6,7 @@ import signal
 import sys
 import tempfile
 import time
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,10 @@ from scipy import sparse
 
 import yaglom as y
 from yaglom import fast, oracle
+from yaglom.cli.statements import check_command
+from yaglom.formats.tuning_json import read_tuning
+from yaglom.oracle.chapter.eigenmeasures import exact_qsd
+from yaglom.oracle.chapter.wasserstein import squared_wasserstein
 
 MOST_BYTES, MOST_SECONDS = 3 * 2**30, 60
 PAIR = y.Chain.from_rates([[0, 1], [1, 0]], kill=[1, 0])
@@ -44,6 +49,14 @@ def particles(**changes):
 
 def drift(**changes):
     return oracle.check("lem-convergence-drift-iteration", **DRIFT | changes)
+
+
+def tied(size):
+    """A class that leads into its own transpose, which decays at the same irrational rate."""
+    one = sparse.diags_array(
+        [np.ones(size - 1), np.full(size, -8.0), np.arange(size - 1) % 3 + 1.0], offsets=[-1, 0, 1]
+    )
+    return y.Chain.from_rates(sparse.block_array([[one, sparse.eye_array(size)], [None, one.T]]))
 
 
 def names(count):
@@ -106,6 +119,47 @@ JOBS = {
     ),
     "steps of a bound": lambda: oracle.check("prop-mixing-time-explicit", **BLOCK, c="1e-30", epsilon="1e-6"),
     "bits of a power": lambda: drift(Q=[["1e-5000"]], n=100_000),
+    "transitions of a matrix": lambda: y.load(
+        file("a.mtx", "%%MatrixMarket matrix coordinate real general\n20000 20000 100000001")
+    ),
+    "endings from every state": lambda: fast.absorption(y.Chain.from_rates(sparse.eye_array(2 * 10**4, k=10**4))),
+    "bits of a result": lambda: fast.evolve(PAIR, 0, 10**9).quantity("survival").rationals(),
+    "transitions in the oracle": lambda: oracle.qsd(y.Chain.from_rates(np.broadcast_to(1.0, (2300, 2300)), kill=1)),
+    "time to certify": lambda: y.analyze(walk(10**5), digits=100_000),
+    "classes in a tie": lambda: oracle.qsds(tied(401)),
+    "coordinates of particles": lambda: particles(
+        model=y.Diffusion(y.Ball(dim=10)), start=np.zeros((2, 10)), n_max=10**8, dt=0.1
+    ),
+    "coordinates of a jump process": lambda: y.JumpProcess([[1] * 5001], [1]),
+    "size of a coordinate": lambda: particles(model=y.JumpProcess([[2**52]], [1]), start=[[0], [0]], times=[100]),
+    "events of a particle": lambda: particles(
+        model=y.JumpProcess([[1]], [1], max_events=1000), start=[[0], [0]], times=[10**5]
+    ),
+    "points of a kernel": lambda: fast.qsd(y.GaussianKernel("x", 1, (0, 10**5))),
+    "points under the range of floats": lambda: fast.qsd(
+        y.GaussianKernel("x - 5", 1, (0, 800), lower="hold", upper="kill")
+    ),
+    "tolerance of a kernel": lambda: fast.qsd(y.GaussianKernel("x", 1, (0, 1), tolerance=1e-13)),
+    "dimensions of a kernel": lambda: y.GaussianBoxKernel(lambda x: x, 1, [(0, 1)] * 4),
+    "points of a joint matrix": lambda: fast.qsd(y.GaussianBoxKernel(lambda x: x[::-1], 1, [(0, 1000)] * 2)),
+    "points of a product": lambda: fast.qsd(y.ProductKernel([y.GaussianKernel("x", 1, (0, 300))] * 3)).points,
+    "points of a mesh": lambda: fast.qsd(y.Diffusion(y.Region([(0, 1)] * 2, level="1e-5 - abs(x - y)"))),
+    "drift across a cell": lambda: fast.qsd(y.Diffusion(y.Box([(0, 1)]), drift=1e9)),
+    "sigma": lambda: fast.qsd(y.Diffusion(y.Box([(0, 1)]), sigma=1e21)),
+    "coordinates of a gas": lambda: fast.gas(y.Gas(cap="none"), np.zeros((2, 1)), np.full((2, 1), 1e150)),
+    "width of a kinetic box": lambda: y.kinetic_qsd(y.Gas(D=(-1000, 1000), U="quadratic", h=0.5, T=2)),
+    "components": lambda: y.tune(
+        {"A_C": np.eye(17).tolist(), "b_C": [1] * 17, "A_K": np.eye(17).tolist(), "b_K": [1] * 17}, {"a": (0, 1)}
+    ),
+    "operations in a formula": lambda: y.tune(
+        BOUND, {"a": (0, 1)}, parameters={"b": "a+" * 200 + "a", "c": "b+" * 200 + "b"}
+    ),
+    "whole numbers in a range": lambda: y.tune(BOUND, integers={"a": (1, 10**16)}),
+    "runs": lambda: y.tune(y.Gas(d=1), {"h": (0.1, 1)}, target="best_U", measure={"replicas": 10**7}),
+    "walkers in every subset": lambda: squared_wasserstein([[0]] * 11, [[1]] * 11),
+    "states of an irrational QSD": lambda: exact_qsd(np.full((31, 31), Fraction(1, 40)), None),
+    "tuning file": lambda: read_tuning(file("tune.json", size=10**7 + 1)),
+    "file of arguments": lambda: check_command(["lem-convergence-drift-iteration", file("in.json", size=51 * 10**6)]),
 }
 
 

@@ -24,7 +24,7 @@ lazy from yaglom.fast.spectrum import remembering
 DEFAULT_DIGITS = 20
 MOST_QSDS = 1_000
 
-Progress = Callable[[str], None]
+type Progress = Callable[[str], None]
 
 
 def analyze(

@@ -22,7 +22,7 @@ from yaglom.models.errors import InputError
 from yaglom.models.queries import read_chain
 lazy from yaglom.formats.model_json import model_from_object
 
-TextReader = Callable[[str, Options], Any]
+type TextReader = Callable[[str, Options], Any]
 
 
 def _read_json(text: str, options: Options) -> Any:

@@ -23,7 +23,7 @@ _BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, Runtim
 _KINDS = {"real numbers": "biuf", "whole numbers": "iu", "text": "SU"}
 _CHUNK_BYTES = 1 << 24
 
-Shape = tuple[int, ...]
+type Shape = tuple[int, ...]
 
 
 def read_npy(stream: IO[bytes]) -> np.ndarray:

@@ -7,7 +7,7 @@ from yaglom.models.entries import Time
 from yaglom.models.errors import InputError
 from yaglom.models.rationals import brief
 
-RowChoice = Literal["rescale", "killed"]
+type RowChoice = Literal["rescale", "killed"]
 
 # Messages serve the command and Python alike, so they spell each option both ways.
 TIME_FLAGS = {"discrete": '--discrete (time="discrete")', "continuous": '--continuous (time="continuous")'}

@@ -14,7 +14,7 @@ from typing import IO, Any, Literal
 
 from yaglom.models.errors import InputError
 
-FilePath = str | os.PathLike[str]
+type FilePath = str | os.PathLike[str]
 
 _FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NEGATIVE_NUMBER = re.compile(r"-(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)

@@ -4,6 +4,7 @@ It knows no format and refuses nothing. Whatever it does not recognise is left t
 """
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -45,6 +46,12 @@ class Fields:
         _scan(codes, ord(separator), firsts, offsets, kinds, signs, digits, powers)
         found = slice(firsts[-1])
         return cls(content, firsts, offsets[found], kinds[found], Decimals(signs, digits, powers)[found])
+
+    @classmethod
+    def one_each(cls, texts: Collection[str]) -> Self | None:
+        """A field for each of the texts, or None if one of them is not a single field."""
+        fields = cls.scan("\n".join(texts))
+        return fields if len(texts) == len(fields.kinds) == len(fields.firsts) - 1 else None
 
     def opens_with(self, fields: Indices, letter: str) -> Mask:
         return np.frombuffer(self.content, np.uint8)[self.offsets[fields]] == ord(letter)

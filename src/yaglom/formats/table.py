@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from yaglom.formats import printed
 from yaglom.formats.options import KILLED_FLAG, Options
-from yaglom.formats.printed import Print, PrintedMatrix
+from yaglom.formats.printed import Print, PrintedMatrix, ScannedMatrix
 from yaglom.formats.table_block import Block, find_block
 from yaglom.formats.table_cells import DASHES, SEPARATORS, find_separator, looks_numeric, split_records
 from yaglom.formats.table_labels import Layout, find_layout
@@ -19,6 +19,7 @@ from yaglom.models.entries import Mask
 from yaglom.models.errors import InputError
 from yaglom.models.limits import MAX_DENSE_STATES, refuse_above
 from yaglom.models.rationals import brief
+lazy from yaglom.formats.scanner import Fields
 lazy from yaglom.formats.table_runs import scan_table
 
 _THOUSANDS = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
@@ -26,9 +27,9 @@ _THOUSANDS = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
 
 def read_table(text: str, options: Options) -> Chain:
     lines = text.split("\n")
-    separator = find_separator(lines)
+    separator, is_long = find_separator(lines), len(text) >= printed.SCANNED_FROM
     # Between semicolons even a point may separate thousands, so every entry needs a look.
-    scanned = scan_table(text, lines, separator) if len(text) >= printed.SCANNED_FROM and separator != ";" else None
+    scanned = scan_table(text, lines, separator) if is_long and separator != ";" else None
     block = scanned.block if scanned else find_block(list(split_records(lines, separator)), separator)
     layout = scanned.layout if scanned else find_layout(block)
     size = len(layout.states)
@@ -42,7 +43,7 @@ def read_table(text: str, options: Options) -> Chain:
         if block.trimmed and not layout.top:
             raise InputError("a whole row and a whole column are empty, and may be a state's: write its zeros as 0")
         notes.append("Empty cells are read as 0.")
-    matrix, spelling_notes = (scanned.matrix, []) if scanned else _read_cells(block, layout, empty, separator)
+    matrix, spelling_notes = (scanned.matrix, []) if scanned else _read_cells(block, layout, empty, separator, is_long)
     chain = text_chain(matrix, options, notes + spelling_notes)
     gaps = 0 if options.rows == "killed" else np.count_nonzero(empty)
     if gaps == 1 or (gaps and gaps + np.count_nonzero(matrix.nonzero) < empty.size):
@@ -50,15 +51,22 @@ def read_table(text: str, options: Options) -> Chain:
     return chain
 
 
-def _read_cells(block: Block, layout: Layout, empty: Mask, separator: str) -> tuple[PrintedMatrix, list[str]]:
+def _read_cells(
+    block: Block, layout: Layout, empty: Mask, separator: str, is_long: bool
+) -> tuple[PrintedMatrix, list[str]]:
     """The entries, and notes on how they were spelled."""
     rows, columns = np.nonzero(~empty)
     texts = block.cells[layout.top :, layout.left :][rows, columns]
     lines, cells = block.lines[layout.top :][rows], block.columns[layout.left :][columns]
     where = Print(texts.__getitem__, lines.__getitem__, cells.__getitem__)
     texts, notes = _respelled(texts, separator, where.place)
-    targets = np.asarray(layout.targets)[columns]
-    matrix = PrintedMatrix.read(layout.states, rows, targets, texts, where._replace(text=texts.__getitem__))
+    targets, where = np.asarray(layout.targets)[columns], where._replace(text=texts.__getitem__)
+    fields = Fields.one_each(texts) if is_long else None
+    if fields and (
+        scanned := ScannedMatrix.of_fields(layout.states, rows, targets, fields.values, fields.kinds, where)
+    ):
+        return scanned, notes
+    matrix = PrintedMatrix.read(layout.states, rows, targets, texts, where)
     return matrix, _percent_notes(matrix, texts) + notes
 
 

@@ -91,8 +91,7 @@ def _with_entries(block: Block, layout: Layout, fields: Fields, runs: dict[int, 
                 spelled.append(row * len(columns) + place)
             else:
                 empty[row, place] = True
-    rest = Fields.scan("\n".join(texts))
-    if not len(texts) == len(rest.kinds) == len(rest.firsts) - 1:
+    if not (rest := Fields.one_each(texts)):
         return None
 
     listed.flat[spelled] = True
