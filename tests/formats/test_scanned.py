@@ -155,3 +155,11 @@ def test_a_large_file_keeps_a_tiny_defect_and_a_tiny_rate(read):
     assert isinstance(chain.entries, DecimalEntries)
     assert chain.row(0).kill == Fraction("1e-14") - Fraction("1e-400")
     assert (chain.entries.kill.floats() == 1e-14).all()
+
+
+@pytest.mark.parametrize(("crumb", "kill"), [("0", "0.01"), ("1e-30", "0")])
+def test_a_tie_with_the_print_rounding_is_settled_exactly(read, monkeypatch, crumb, kill):
+    monkeypatch.setattr(printed, "SCANNED_FROM", 0)
+    chain = read(f".55,.44,{crumb}\n0,1,0\n0,0,1")
+    assert isinstance(chain.entries, DecimalEntries)
+    assert chain.row(0).kill == Fraction(kill)

@@ -146,16 +146,15 @@ def _gather(solver: Any, chain: Chain, start: Any, options: dict[str, int], prop
         except SizeError as error:
             notes.append(f"Absorption from every state is left out: {error}.")
     if start is not None:
-        position = chain.states.find(start)
-        is_live_state = position is not None and not chain.absorbing[position]
-        if absorption and is_live_state:
-            from_start = _from_state(absorption, int(chain.live.searchsorted(position)))
+        place = chain.live_states.find(start)
+        if absorption and place is not None:
+            from_start = _from_state(absorption, place)
         elif not chain.branches:
             from_start = solver.absorption(chain, start, **options)
         is_plain = len(qsds) == 1 == len(chain.classes) and qsds[0].period == 1
         try:
             # In one aperiodic class every live start reaches the one QSD, so it need not be found twice.
-            limit = qsds[0] if is_plain and is_live_state else solver.qsd(chain, start, **options)
+            limit = qsds[0] if is_plain and place is not None else solver.qsd(chain, start, **options)
         except (NoLimitError, NoQSDError) as error:
             notes.append(_sentence(error))
     digits = options.get("digits")
