@@ -2,7 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from numba import int64
+from llvmlite import ir
+from numba import int64, types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from yaglom.fast.arithmetic import inlined
 from yaglom.fast.randomness import Stream, below, exponential
@@ -20,12 +23,12 @@ uncounted = cached_njit(nogil=True, error_model="numpy", _nrt=False)
 
 
 class Period(NamedTuple):
-    """The time that leads up to one record of a replica."""
+    """The time that leads up to one record of a replica, whose last is at `until`."""
 
     replica: int
     began: float
     span: float
-    times: Floats
+    until: float
 
 
 class Watch(NamedTuple):
@@ -39,12 +42,24 @@ class Watch(NamedTuple):
 @inlined
 def period_before(times: Floats, replica: int, record: int) -> Period:
     began = times[record - 1] if record else 0.0
-    return Period(replica, began, times[record] - began, times)
+    return Period(replica, began, times[record] - began, times[-1])
 
 
 @inlined
 def should_stop_at(control: Floats, period: Period, elapsed: float) -> bool:
-    return should_stop(control, period.replica + ((period.began + elapsed) / period.times[-1] if period.span else 0.0))
+    return should_stop(control, period.replica + ((period.began + elapsed) / period.until if period.span else 0.0))
+
+
+@intrinsic
+def _seldom(_context: Any, _condition: Any) -> Any:
+    """The condition, with a hint that keeps its branch out of the way of a hot loop."""
+
+    def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        bit = arguments[0].type
+        expect = cgutils.get_or_insert_function(builder.module, ir.FunctionType(bit, [bit, bit]), "llvm.expect.i1")
+        return builder.call(expect, [arguments[0], bit(0)])
+
+    return types.boolean(types.boolean), build
 
 
 @inlined
@@ -57,13 +72,13 @@ def wait_for_ring(
     """
     elapsed, exposure, until_poll = watch
     until_poll -= cost
-    if until_poll < 0:
+    if _seldom(until_poll < 0):
         until_poll = RINGS_BETWEEN_POLLS
         if should_stop_at(control, period, elapsed):
             return STOPPED, watch, stream
     wait, stream = exponential(stream)
     wait, span = wait * mean_wait, period.span
-    if elapsed + wait < span:
+    if not _seldom(not elapsed + wait < span):
         return RANG, Watch(elapsed + wait, exposure + wait * share, until_poll), stream
     return ENDED, Watch(span, (exposure + (span - elapsed) * share) / span if span else share, until_poll), stream
 
