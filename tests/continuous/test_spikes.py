@@ -70,6 +70,12 @@ def test_a_thin_patch_that_kills_a_diffusion():
     assert_covered(found, "killed", 0.2 * (1 - 0.1234) / (1 + 0.2 * (1 - 0.1234**2)), 1e-6)
 
 
+@pytest.mark.parametrize("kill", ["x < 1e-6", "x > 1 - 1e-6", lambda p: p[0] < 1e-6, lambda p: p[0] > 1 - 1e-6])
+def test_a_thin_patch_against_a_wall(kill):
+    """From the middle, the time spent at a distance d from a wall has the density d."""
+    assert_covered(fast.absorption(Diffusion(UNIT, kill=kill), 0.5), "killed", 1e-12 / 2, 1e-6)
+
+
 def test_a_thin_patch_of_drift():
     """Across the patch the slope of the mean time falls by a factor e, and elsewhere its curvature is −2."""
     slope = (0.3**2 + 0.7**2 + 2 * 0.3 * 0.7 / math.e) / (0.3 + 0.7 / math.e)

@@ -54,7 +54,7 @@ def find_breaks(fields: Iterable[Field], window: Floats, tolerance: float | None
         needed = _cells_needed(field, window, cells)
         if not needed or not len(marks := _apart(_landmarks(field, window, needed), 8 * grain)):
             continue
-        gaps = np.diff(marks, append=np.inf)
+        gaps = np.minimum(np.diff(marks, append=window[1]), marks - window[0])
         if (blur := max(blur, 2 * grain / gaps.min())) > (allowed := tolerance or _MOST_BLUR):
             raise AccuracyError(
                 f"{field.name} has a spike at {spell_point(marks[gaps.argmin()])} that is {gaps.min():.1e} wide, "
@@ -68,9 +68,13 @@ def _cells_needed(field: Field, window: Floats, cells: int) -> int:
     """For a full scan, or 0 if a quicker look shows that it would find nothing."""
     if field.formulas is not None:
         return cells * any(map(can_spike, field.formulas))
-    values = field.unchecked(window[0] + np.diff(window) * (np.arange(cells)[:, None] + 0.38) / cells)
+    x = window[0] + np.diff(window) * (np.arange(-2, cells + 2) + 0.38) / cells
+    inner = x.clip(window[0] + panels.grain(window), window[1] - panels.grain(window))
+    values = field.unchecked(inner[:, None]).reshape(len(x), -1)
     with np.errstate(all="ignore"):
-        if not (np.abs(np.diff(values, 6, axis=0)) <= _NOISY * _least_size(np.abs(values).max(axis=0))).all():
+        scaled = values.T / _least_size(np.abs(values).max(axis=0)).clip(1e-280)[:, None]
+        is_smooth = (np.abs(np.diff(scaled[:, 2:-2], 6)) <= _NOISY).all()
+        if not is_smooth or _leaps(scaled[:, :4]).any() or _leaps(scaled[:, -4:]).any():
             return cells
     # Few would write a function for a constant, so one that looks flat is likely to hold a spike.
     return _cells_needed(field, window, DEEP_CELLS) if cells == SCAN_CELLS and (values == values[0]).all() else 0
@@ -115,7 +119,7 @@ def _landmarks(field: Field, window: Floats, cells: int) -> Floats:
 
 
 def _view(field: Field, x: Floats, window: Floats, sizes: Floats) -> tuple[Floats, Mask, Floats]:
-    """For each row of x: the peaks as shares of the function's size, where a formula may hide one, and that size."""
+    """For each row of x: the peaks as shares of the function's size, where one may be hidden, and that size."""
     inner = x.clip(window[0] + panels.grain(window) / 2, window[1] - panels.grain(window) / 2)
     values = field.unchecked(inner.reshape(-1, 1)).T.reshape(-1, *x.shape).copy()
     values[~np.isfinite(values)] = np.nan
@@ -125,12 +129,20 @@ def _view(field: Field, x: Floats, window: Floats, sizes: Floats) -> tuple[Float
         values /= sizes
         jitter = panels.grain(window) / (x[0, 1] - x[0, 0])
         peaks = _peaks(np.where(inner == x, values, np.nan), jitter, _SMOOTH if field.formulas else _NOISY)
+        end_cells = _leaps(values) & np.diff(inner == x)[:, 1:-1]
+        at_ends = end_cells[:, 5:-6] | end_cells[:, 6:-5]
         if field.formulas is None:
-            return peaks, peaks > 0, sizes
+            return peaks, at_ends, sizes
         ends = inner.reshape(-1, 1), np.column_stack([inner[:, 1:], inner[:, -1]]).reshape(-1, 1)
         widths = np.array([np.ptp(ranges(formula, *ends), axis=0) for formula in field.formulas]).reshape(values.shape)
         excess = (widths / sizes).clip(max=1e100) - np.abs(np.diff(values, append=values[..., -1:]))
-        return peaks, _peaks(excess, 0, _SMOOTH) > 0, sizes
+        return peaks, at_ends | (_peaks(excess, 0, _SMOOTH) > 0), sizes
+
+
+def _leaps(values: Floats) -> Mask:
+    """Whether a column changes far more over each inner cell than over those beside it. It serves beside an end."""
+    changes = np.abs(np.diff(values))
+    return (changes[..., 1:-1] > 4 * (changes[..., :-2] + changes[..., 2:]) + _NOISY).any(axis=0)
 
 
 def _peaks(values: Floats, jitter: float, least: float) -> Floats:
