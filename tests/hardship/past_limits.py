@@ -147,7 +147,7 @@ JOBS = {
     "drift across a cell": lambda: fast.qsd(y.Diffusion(y.Box([(0, 1)]), drift=1e9)),
     "sigma": lambda: fast.qsd(y.Diffusion(y.Box([(0, 1)]), sigma=1e21)),
     "coordinates of a gas": lambda: fast.gas(y.Gas(cap="none"), np.zeros((2, 1)), np.full((2, 1), 1e150)),
-    "width of a kinetic box": lambda: y.kinetic_qsd(y.Gas(D=(-1000, 1000), U="quadratic", h=0.5, T=2)),
+    "width of a kinetic box": lambda: y.kinetic_qsd(y.Gas(D=(-1e5, 1e5), U="quadratic", h=0.5, T=2)),
     "components": lambda: y.tune(
         {"A_C": np.eye(17).tolist(), "b_C": [1] * 17, "A_K": np.eye(17).tolist(), "b_K": [1] * 17}, {"a": (0, 1)}
     ),
