@@ -7,10 +7,12 @@ from yaglom.models.limits import refuse_above
 from yaglom.oracle.balls import Real, RealMatrix
 from yaglom.oracle.blocks import Vector, midpoints
 from yaglom.oracle.refinement import ImpreciseError
+lazy from yaglom.oracle.cuts import cut_size
 
 type Dense = list[list[Real]]
 MAX_DENSE_STATES = 2_500
 _LEAST_DENSE_STATES = 24
+_DENSE_STATES = "states in a dense elimination by the oracle"
 
 
 class PivotError(ImpreciseError):
@@ -21,6 +23,9 @@ class Inverse:
     """States are eliminated one by one, least fill first, and what is left once it is dense is inverted whole."""
 
     def __init__(self, rows: list[dict[int, Real]]) -> None:
+        if len(rows) > 2 * MAX_DENSE_STATES and sum(map(len, rows)) > 3 * len(rows):
+            # The states of a cut end up joined to one another, which would otherwise take minutes to find.
+            refuse_above(MAX_DENSE_STATES, cut_size(rows), _DENSE_STATES)
         self._steps: list[tuple[int, Real, dict[int, Real], dict[int, Real]]] = []
         remaining = dict(enumerate(rows))
         sources: dict[int, set[int]] = {state: set() for state in remaining}
@@ -53,7 +58,7 @@ class Inverse:
                 heapq.heappush(queue, (fill(neighbour), neighbour))
             self._steps.append((state, pivot, row, column))
         self._rest = list(remaining)
-        refuse_above(MAX_DENSE_STATES, len(remaining), "states in a dense elimination by the oracle")
+        refuse_above(MAX_DENSE_STATES, len(remaining), _DENSE_STATES)
         if remaining:
             zero = Real(0)
             self._inverse = RealMatrix(

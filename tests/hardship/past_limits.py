@@ -124,6 +124,9 @@ JOBS = {
     ),
     "endings from every state": lambda: fast.absorption(y.Chain.from_rates(sparse.eye_array(2 * 10**4, k=10**4))),
     "bits of a result": lambda: fast.evolve(PAIR, 0, 10**9).quantity("survival").rationals(),
+    "dense states in the oracle": lambda: oracle.absorption(
+        y.Chain.from_rates(sparse.random_array((10_000, 10_000), density=1e-3, rng=0), kill=1)
+    ),
     "transitions in the oracle": lambda: oracle.qsd(y.Chain.from_rates(np.broadcast_to(1.0, (2300, 2300)), kill=1)),
     "time to certify": lambda: y.analyze(walk(10**5), digits=100_000),
     "classes in a tie": lambda: oracle.qsds(tied(401)),
