@@ -13,11 +13,11 @@ from yaglom.fast.residuals import exact_image
 from yaglom.fast.resolvents import Resolvent, Shifted
 from yaglom.fast.small_chains import small_absorption
 from yaglom.fast.sparse_solves import IterativeInverse
-from yaglom.fast.wide import Scalar, Wide, rounded, scalars
+from yaglom.fast.wide import Packed, Scalar, Wide, rounded, scalars
 from yaglom.models.chain import Chain
 from yaglom.models.continuous import questions
 from yaglom.models.endings import Endings
-from yaglom.models.entries import Mask
+from yaglom.models.entries import Indices, Mask
 from yaglom.models.numbers import Numbers
 from yaglom.models.queries import Start, read_chain, read_start
 from yaglom.models.results import FAST_DIGITS, Absorption
@@ -74,7 +74,7 @@ class _Exits:
 
     def __init__(self, block: Block, endings: Endings) -> None:
         killed = np.flatnonzero(block.kill.positive)
-        found = [(killed, np.zeros(len(killed), dtype=np.int64), block.kill.data[killed])]
+        found: list[tuple[Indices, Indices, Packed]] = [(killed, np.zeros_like(killed), block.kill.data[killed])]
         for jumps, edges in block.pieces() if block.size < len(block.chain) else ():
             leaving = endings.of[jumps.targets] >= 0
             found.append((edges.sources[leaving], endings.of[jumps.targets[leaving]], edges.rates.data[leaving]))

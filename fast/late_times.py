@@ -18,6 +18,7 @@ from yaglom.fast.arithmetic import WIDE_ZERO, compiled, over, plus
 from yaglom.fast.blocks import Block, Edges
 from yaglom.fast.quasi_stationary import decay_rate
 from yaglom.fast.resolvents import Resolvent, Shifted
+from yaglom.fast.sparse_solves import IterativeInverse
 from yaglom.fast.spectrum import Spectrum
 from yaglom.fast.squaring import refuse_past_range
 from yaglom.fast.wide import Packed, Scalar, Wide, scalars
@@ -67,14 +68,31 @@ class LateTimes:
     def _early_deaths(self) -> tuple[Scalar, Scalar]:
         """Two small terms whose difference is the start's mass less w, which may be far under the rounding of w.
 
-        Add killing at a pin, and let G be the Green's function. Then h/h(pin) = 1 − G·leak + θ·G·h/h(pin).
+        Let G be the Green's function with any killing added at a pin. Then h/h(pin) = 1 − G·leak + θ·G·h/h(pin).
         """
-        block, pin = self.block, self.occupation.argmax()
-        green = Resolvent(Shifted(block, block.leak + Wide.unit(block.size, pin) * block.outflow))
-        height = self.right.at(pin)
-        dying, lasting = green.solve(block.leak, left=False) * height, green.solve(self.right, left=False)
-        lasting, settled = lasting * self.own.decay, self.law * self.start.sum()
+        pin, settled = self.occupation.argmax(), self.law * self.start.sum()
+        sources = [self.block.leak * self.right.at(pin), self.right * self.own.decay]
+        dying, lasting = self._by_products(pin, sources) or self._by_elimination(pin, sources)
         return (self.start * dying + settled * lasting).sum(), (settled * dying + self.start * lasting).sum()
+
+    def _by_products(self, pin: int, sources: list[Wide]) -> list[Wide] | None:
+        """G on each source, where the pin kills at once. Each matters only beside the deaths up to a settled time."""
+        block, others = self.block, np.arange(self.block.size) != pin
+        if (stopped := IterativeInverse.of(Block(block.chain, block.members[others]), left=False)) is None:
+            return None
+        beside = Wide.full(block.size - 1, min(1, self.own.decay * self.settling_time) / 100)
+        images = [Wide.full(block.size, 0) for _ in sources]
+        for source, image in zip(sources, images, strict=True):
+            if source[others].positive.any():
+                if (found := stopped.solve(source[others], None, beside)) is None:
+                    return None
+                image[others] = found
+        return images
+
+    def _by_elimination(self, pin: int, sources: list[Wide]) -> list[Wide]:
+        block = self.block
+        green = Resolvent(Shifted(block, block.leak + Wide.unit(block.size, pin) * block.outflow))
+        return [green.solve(source, left=False) for source in sources]
 
 
 def relaxation_bound(block: Block, law: Wide, right: Wide) -> Scalar:

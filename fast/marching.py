@@ -23,6 +23,8 @@ _MOST_FACTOR_ENTRIES = 20_000_000
 _FIRST_STRIDE = 256
 # A series this short would still end in time over twice the length.
 _FEW_TERMS = 29
+# While all entries shrink by a factor e, leaps need at least this many terms.
+_TERMS_IN_A_FOLD = 12
 
 
 def sparse_if_cheaper(chain: Chain) -> Chain:
@@ -38,6 +40,7 @@ class March:
     def __init__(self, block: Block, vector: Wide, last: Rational, backward: bool = False) -> None:
         self.stepper, self.vector, self.now, self.last = Stepper(block, backward), vector, ZERO, last
         self._leaper: Leaper | None = None
+        self._before = vector, ZERO
         self._can_leap, self._leaps, self._length, self._patience = not block.is_dense, 0, ZERO, 0
 
     @property
@@ -61,8 +64,26 @@ class March:
         steps_left = MAX_STEPS - self.stepper.steps - _STEPS_IN_A_LEAP * self._leaps
         if steps_left < 0 or (work_left := self._budget(steps_left) - self.work) < 0:
             return False
-        remaining = until - self.now
-        return self._leap(remaining) or self._stride(remaining, min(steps_left, work_left / self.stepper.step_work))
+        remaining, most_steps = until - self.now, min(steps_left, work_left / self.stepper.step_work)
+        # A function does not settle, so past the limit for squaring it must get all the way.
+        needs_leaps = self.stepper.backward and self.stepper.block.size > MAX_SQUARED_STATES
+        if needs_leaps and self.steps_ahead > most_steps and not self._leaps_may_arrive(steps_left, work_left):
+            return False
+        self._before = self.vector, self.now
+        return self._leap(remaining) or self._stride(remaining, most_steps)
+
+    def _leaps_may_arrive(self, steps_left: float, work_left: float) -> bool:
+        """Whatever factor all entries have just shrunk by, they will do so again, and that keeps leaps short."""
+        if not self._leaps and (self.work > MAX_WORK / 16 or not (self._can_leap or self._leaper)):
+            return False
+        before, then = self._before
+        if then == self.now or not before[:-1].positive.all():
+            return True
+        # The margin keeps rounding from posing as decay.
+        shrinking = -scalars.log((self.vector[:-1] / before[:-1]).max() + 1e-9)
+        terms = _TERMS_IN_A_FOLD * shrinking * scalar((self.last - self.now) / (self.now - then))
+        term_work = self._leaper.term_work if self._leaper else self.stepper.step_work
+        return terms <= min(steps_left * MOST_TERMS / _STEPS_IN_A_LEAP, work_left / term_work)
 
     def _budget(self, steps_left: float) -> float:
         """The cost of squaring, or part of that if steps cannot get there and only wait for the law to settle."""

@@ -178,3 +178,31 @@ def test_a_large_chain_that_neither_settles_nor_leaps_is_refused(monkeypatch):
     monkeypatch.setattr(marching, "MAX_STEPS", 1_000)
     with pytest.raises(SizeError, match="earlier time"):
         fast.evolve(killed_walk(3_001, 0.5, 0.5), 1_500, 10**6)
+
+
+@pytest.mark.parametrize("up", [1, 2])
+def test_a_function_that_leaps_cannot_carry_is_refused_early(monkeypatch, up):
+    marches = []
+    monkeypatch.setattr(semigroups, "March", lambda *a, **k: marches.append(marching.March(*a, **k)) or marches[0])
+    with pytest.raises(SizeError, match="give start="):
+        fast.semigroup(birth_death(3_001, up, 2), 1e13)
+    assert marches[0].work < marching.MAX_WORK / 50
+
+
+def test_leaps_carry_a_large_function_that_does_not_decay():
+    size = 3_001
+    walk = Chain.from_rates(sparse.diags_array([np.ones(size - 1)] * 2, offsets=[1, -1]))
+    np.testing.assert_allclose(fast.semigroup(walk, 1e20, np.arange(size) + 1.0).values, 1_501, 1e-10)
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_rare_deaths_at_a_late_time_need_no_elimination(only, monkeypatch, start):
+    """Two copies of a random graph, of which one kills, lump to two states."""
+    only("late", most_steps=0)
+    monkeypatch.delattr(late_times, "Resolvent")
+    size, rng = 1_500, np.random.default_rng(1)
+    graph = sparse.random_array((size, size), density=4 / size, rng=rng) + sparse.eye_array(size, k=1)
+    graph, swap = graph + graph.T, sparse.eye_array(size)
+    chain = Chain.from_rates(sparse.block_array([[graph, swap], [swap, graph]]), kill=np.repeat([1e-12, 0], size))
+    true = oracle.evolve(Chain.from_rates([[0, 1], [1, 0]], kill=[1e-12, 0]), start, 1e9)
+    assert fast.evolve(chain, start * size, 1e9).extinction == pytest.approx(float(true.extinction), rel=1e-10, abs=0)
