@@ -84,3 +84,29 @@ def test_a_python_caller_is_interrupted_and_can_try_again(moment, tmp_path):
     words = [sys.executable, "-c", moment + FROM_PYTHON]
     job = subprocess.run(words, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, capture_output=True, text=True)
     assert (job.stdout, job.stderr) == ("interrupted\n1/4 True\n", "")
+
+
+AS_ARRAYS_RETURN = """
+import ctypes, signal
+import numpy as np
+from yaglom.models.caching import cached_njit
+send = ctypes.CDLL(None)["raise"]
+send.argtypes, send.restype = [ctypes.c_int], ctypes.c_int
+@cached_njit(nogil=True)
+def arrays(number):
+    send(number)
+    return np.ones(1), np.zeros(1, np.int32)
+signal.signal(2, signal.default_int_handler)
+for call in ("first", "second"):
+    try:
+        arrays(2)
+        print("lost")
+    except KeyboardInterrupt:
+        print("interrupted")
+print(*arrays(0))
+"""
+
+
+def test_while_compiled_code_returns_arrays():
+    job = subprocess.run([sys.executable, "-c", AS_ARRAYS_RETURN], capture_output=True, text=True)
+    assert (job.stdout, job.stderr) == ("interrupted\ninterrupted\n[1.] [0]\n", "")

@@ -1,14 +1,19 @@
-"""Ctrl-C that works while numba compiles.
+"""Ctrl-C that works while numba compiles, and while compiled code runs.
 
 Raised inside LLVM's calls back to Python, it would be lost. Raised while numba fills its tables or writes its cache, it
 would leave them broken for the next call. So it waits for the next pass of the compiler, or for the end.
 """
 
+import ctypes
+import pickle
 import signal
 import threading
-from types import FrameType
+from collections.abc import Callable
+from functools import Placeholder, cache, partial
+from types import FrameType, SimpleNamespace
+from typing import Any
 
-from numba.core import event
+from numba.core import event, serialize
 from numba.core.compiler_lock import global_compiler_lock
 
 _LOCK, _PASS = "numba:compiler_lock", "numba:run_pass"
@@ -18,6 +23,20 @@ def keep_interrupts() -> None:
     keeper = _Keeper()
     for kind in (_LOCK, _PASS):
         event.register(kind, keeper)
+    serialize._numba_unpickle = _unpickler_in_c()
+
+
+def _unpickler_in_c() -> Callable[[int, bytes, bytes], Any]:
+    """numba's own `(address, pickled, digest) -> pickle.loads(pickled)`, with no line of Python for a signal to stop.
+
+    Compiled code calls it for the type of each array that it returns. A signal that came during the work would be
+    handled there, where numba loses the exception or turns it into a `SystemError`.
+    """
+    call: Any = ctypes.pythonapi["PyObject_CallOneArg"]
+    # Any address is converted to the function to call, and C ignores the digest, as an argument too many.
+    loads = SimpleNamespace(from_param=partial({}.get, Placeholder, ctypes.py_object(pickle.loads)))
+    call.argtypes, call.restype = (loads, ctypes.py_object), ctypes.py_object
+    return cache(call)
 
 
 class _Keeper(event.Listener):
