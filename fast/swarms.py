@@ -24,8 +24,9 @@ from yaglom.models.entries import Floats, Mask
 
 # A mean whose square is below this share of the variance has lost four digits to cancellation.
 _CANCELLED = 2.0**-26
-# A sum of squares is taken again, about the mean, if less than this share of it is variance.
-_LEAST_VARIANCE = 2.0**-6
+# A sum of squares is taken again, about the mean, if less than this share of it is variance. Its rounding, which
+# piles up among clones, is magnified by the inverse.
+_LEAST_VARIANCE = 0.25
 _RUN = 1024
 _SWARMS = (("x", "Nd"), ("v", "Nd"), ("alive", "N"), ("phi", "N"))
 _DISPLACEMENT = (("V_x", ""), ("theta", ""), ("h", ""), ("v_max", ""))

@@ -133,6 +133,12 @@ def test_a_first_walker_far_from_the_rest_costs_no_digits():
     assert swarms.swarm_moments(x, x).V_x == pytest.approx(x.var(), rel=2e-14)
 
 
+def test_a_swarm_of_clones_keeps_its_digits():
+    """The roundings of equal terms add up, where those of random terms would cancel."""
+    x = np.repeat([0, 0.1], [170, 9830])
+    assert swarms.swarm_moments(x, x).V_x == pytest.approx(0.017 * 0.983 * 0.01, rel=2e-13, abs=0)
+
+
 def test_a_dead_walker_may_have_a_negative_barrier():
     assert agree("swarm_moments", [0, 2, 9], [1, 3, 9], [1, 1, 0], [1, 2, -5]).W_b == 1
 
