@@ -1,5 +1,6 @@
 """Large files go through a compiled scanner. Here small ones do too, and must give what they give without it."""
 
+import pickle
 import random
 from decimal import Decimal
 from fractions import Fraction
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 
 from tests.campaign.damage import damaged_text
 from tests.formats.exact_rows import table
-from yaglom import InputError
+from yaglom import InputError, load, save
 from yaglom.formats import printed
 from yaglom.formats.scanner import WHOLE, Fields
 from yaglom.models.decimal_entries import DecimalEntries
@@ -86,8 +87,10 @@ def _entries(rng, rows, first):
 
 def _matrix_market(rng, rows):
     size, lines = len(rows), _entries(rng, rows, 1)
+    lower = [line for line in lines if int(line.split()[0]) >= int(line.split()[1])]
     lines = rng.choice(
         [
+            ["coordinate real symmetric", f"{size} {size} {len(lower)}", *lower],
             ["coordinate real general", f"{size} {size} {len(lines)}", "% note", "", *lines],
             ["array real general", f"{size} {size}", *(row[j] for j in range(size) for row in rows)],
             ["array real symmetric", f"{size} {size}", *(rows[i][j] for j in range(size) for i in range(j, size))],
@@ -163,3 +166,19 @@ def test_a_tie_with_the_print_rounding_is_settled_exactly(read, monkeypatch, cru
     chain = read(f".55,.44,{crumb}\n0,1,0\n0,0,1")
     assert isinstance(chain.entries, DecimalEntries)
     assert chain.row(0).kill == Fraction(kill)
+
+
+def test_a_sum_just_past_2_gets_the_same_advice(read, monkeypatch):
+    monkeypatch.setattr(printed, "SCANNED_FROM", 0)
+    with pytest.raises(InputError, match="counts must be divided"):
+        read("1,1,1e-30\n0,1,0\n0,0,1")
+
+
+def test_a_scanned_chain_survives_pickling_and_saving(read, monkeypatch, tmp_path):
+    monkeypatch.setattr(printed, "SCANNED_FROM", 0)
+    chain = read(".334,.334,.333\n.5,1e-400,.2\n0,0,1")
+    assert isinstance(chain.entries, DecimalEntries)
+    copy = pickle.loads(pickle.dumps(chain))
+    assert_floats_match_rows(copy)
+    save(copy, tmp_path / "saved.json")
+    assert table(load(tmp_path / "saved.json")) == table(chain)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from yaglom.formats.options import COLUMNS_FLAG, TIME_FLAGS, Options
 from yaglom.formats.row_rules import FULL_SUM, RowSums
-from yaglom.models.entries import Time
+from yaglom.models.entries import Mask, Time
 from yaglom.models.errors import InputError
 
 _CONTENTS = {"discrete": "one-step probabilities", "continuous": "rates in continuous time"}
@@ -58,7 +58,7 @@ def excess_advice(rows: RowSums, crosswise: RowSums, meaning: Meaning, options: 
         return advice
     if meaning.time == "continuous":
         return f". The entries are {meaning}"
-    if not meaning.in_percent and (rows.sums > 2).any():
+    if not meaning.in_percent and _are_large(rows).any():
         return ". Percentages that do not sum to 100 need a % sign, and counts must be divided by their totals"
     return ""
 
@@ -73,9 +73,14 @@ def _transposing_advice(crosswise: RowSums, time: Time, options: Options) -> str
     return f". The {other}s sum to {amount}: if each {other} holds the moves out of one state, {change} {COLUMNS_FLAG}"
 
 
+def _are_large(rows: RowSums) -> Mask:
+    """The rows that sum to more than 2. A defect has the right sign, where a rounded sum could tie."""
+    return rows.defects(2) < 0
+
+
 def _in_percent(rows: RowSums) -> bool:
     """Whether most rows sum to 100, none to more, and none could be a row of plain probabilities."""
-    large = rows.sums > 2
+    large = _are_large(rows)
     if not large.any() or rows.sums[~large].any():
         return False
     fit = rows.fit(100)
