@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from yaglom.models.errors import InputError
-from yaglom.models.rationals import Rational, brief, exact_at
+from yaglom.models.rationals import Rational, approximately, brief, exact_at
 from yaglom.models.sensitivities import require_known, require_parameters
 from yaglom.oracle.chapter.ascent import project, violated
 from yaglom.oracle.chapter.declarations import Box, Functions, Point
@@ -116,9 +116,13 @@ class Experiment:
         if set(found) != set(self.names):
             raise InputError(f"{place} recorded {', '.join(found)}, and an earlier one {', '.join(self.names)}")
         for name, value in found.items():
-            if isinstance(value, float | np.floating) and not abs(float(value)) < _LARGEST_RECORD:
+            if isinstance(value, float | np.floating) and not np.isfinite(value):
                 raise self._rule_out(P, seed, f"{name} is {value}")
-        return {name: exact_at(value, f"{name} in {place}") for name, value in found.items()}
+        records = {name: exact_at(value, f"{name} in {place}") for name, value in found.items()}
+        for name, value in records.items():
+            if abs(value) >= _LARGEST_RECORD:
+                raise self._rule_out(P, seed, f"{name} is {approximately(value)}")
+        return records
 
     def measure(self, P: dict[str, Rational]) -> dict[str, SampleMean]:
         runs = [self.record(P, seed) for seed in islice(self.unused_seeds, self.replicas)]

@@ -158,6 +158,8 @@ JOBS = {
         BOUND, {"a": (0, 1)}, parameters={"b": "a+" * 200 + "a", "c": "b+" * 200 + "b"}
     ),
     "whole numbers in a range": lambda: y.tune(BOUND, integers={"a": (1, 10**16)}),
+    "choices": lambda: y.tune(BOUND, choices={"a": range(10**16)}),
+    "a range for its two ends": lambda: y.tune(BOUND, {"a": range(10**30)}),
     "runs": lambda: y.tune(y.Gas(d=1), {"h": (0.1, 1)}, target="best_U", measure={"replicas": 10**7}),
     "walkers in every subset": lambda: squared_wasserstein([[0]] * 11, [[1]] * 11),
     "states of an irrational QSD": lambda: exact_qsd(np.full((31, 31), Fraction(1, 40)), None),

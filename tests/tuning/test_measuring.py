@@ -82,7 +82,7 @@ def test_the_cemetery_does_not_count_as_a_small_moment():
     assert records["V_x"] >= run.V_x[0, : run.lifetime[0]].min() > 0
 
 
-@pytest.mark.parametrize("fault", [lambda: math.nan, lambda: math.inf, lambda: math.exp(1e4)])
+@pytest.mark.parametrize("fault", [lambda: math.nan, lambda: math.inf, lambda: math.exp(1e4), lambda: 10**400])
 @pytest.mark.parametrize("settings", [{}, {"screen": 0, "rounds": 8, "step": 1}], ids=["screened", "steps alone"])
 def test_points_that_diverge_are_ruled_out(fault, settings):
     found = tuned(lambda P, seed: bowl(P, seed) if P["p"] < 5 else {"loss": fault()}, settings=settings)

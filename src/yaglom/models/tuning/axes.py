@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_HALF_EVEN, Context, Decimal
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,12 @@ import numpy as np
 from yaglom.models.entries import Floats
 from yaglom.models.errors import InputError
 from yaglom.models.expressions import FUNCTIONS
+from yaglom.models.limits import refuse_above
 from yaglom.models.rationals import Rational, approximately, brief, exact, exact_at
 
 LARGEST_VALUE = 10**100
 LARGEST_INTEGER = 10**15
+MAX_LIST_LENGTH = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -102,9 +105,12 @@ def read_mapping(given: Any, place: str, keys: Sequence[str] | None = None) -> d
 def read_list(given: Any, place: str, length: int | None = None) -> list[Any]:
     if not isinstance(given, list | tuple | range) and np.ndim(given) == 0:
         raise InputError(f"{place} must be a list, not {brief(given)}")
-    if length is not None and len(given) != length:
-        raise InputError(f"{place} must have {length} entries, not {len(given)}")
-    return list(given)
+    # A range may be too long to list, or even to count.
+    entries = list(islice(given, MAX_LIST_LENGTH + 1))
+    refuse_above(MAX_LIST_LENGTH, len(entries), f"or more entries in {place}")
+    if length is not None and len(entries) != length:
+        raise InputError(f"{place} must have {length} entries, not {len(entries)}")
+    return entries
 
 
 def require_name(name: Any, place: str) -> None:
