@@ -174,3 +174,8 @@ def test_a_deficit_of_floats_is_found_to_thirty_digits(store):
     for row, kill, error in zip(rows, entries.kill.floats(), entries.vector_errors("kill"), strict=True):
         assert abs(Fraction(kill) * (1 + Fraction(error)) - 1 + sum(map(Fraction, row))) < 1e-29
     assert (given == rows).all()
+
+
+def test_repeated_small_integers_do_not_wrap():
+    chain = Chain.from_positions("continuous", 2, [0, 0], [1, 1], np.array([200, 100], dtype=np.uint8))
+    assert chain.row(0).jumps == {1: 300}

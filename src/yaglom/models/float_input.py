@@ -62,6 +62,9 @@ def _checked_vector(given: Any, states: Labels, name: str) -> Floats:
 def _jumps(matrix: Any, states: Labels, discrete: bool, table: Floats) -> Any:
     """A checked copy of the off-diagonal part."""
     if not isinstance(matrix, np.ndarray):
+        if matrix.format == "coo":
+            # SciPy would add up duplicates in their own type, where small integers wrap.
+            matrix = sparse.coo_array((matrix.data, matrix.coords), shape=matrix.shape, dtype=np.float64)
         jumps = sparse.csr_array(matrix, dtype=np.float64, copy=True)
         jumps.sum_duplicates()
         if rows.split_sparse(jumps.data, jumps.indices, jumps.indptr, discrete, table) < 0:
