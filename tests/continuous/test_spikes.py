@@ -153,3 +153,25 @@ def test_a_slow_autoregression_with_an_infinite_end(slope):
     assert len(found.points) < 500
     far = fast.qsd(GaussianKernel(f"{slope}*x", 1, (-90, 20), "hold"))
     assert found.mean_lifetime == pytest.approx(far.mean_lifetime, rel=1e-10)
+
+
+def test_a_functions_own_rounding_is_no_spike():
+    def single(x):
+        return np.float32(x) / 2
+
+    truth = fast.qsd(GaussianKernel("x / 2", 1, (0, 4))).decay_rate
+    assert fast.qsd(GaussianKernel(single, 1, (0, 4), tolerance=1e-5)).decay_rate == pytest.approx(truth, rel=1e-6)
+    truth = fast.qsd(GaussianKernel("x / 2", 1, (0, 4), kill="2 * (sin(x / 2) / x)^2")).decay_rate
+    assert_covered(fast.qsd(GaussianKernel("x / 2", 1, (0, 4), kill="(1 - cos(x)) / x^2")), "decay_rate", truth, 1e-4)
+
+
+def test_two_kinks_side_by_side_cost_no_digits():
+    truth = fast.qsd(Diffusion(UNIT, kill="2 * abs(x - 0.3)")).decay_rate
+    assert_covered(fast.qsd(Diffusion(UNIT, kill="abs(x - 0.3) + abs(x - 0.3 - 1e-12)")), "decay_rate", truth, 1e-9)
+
+
+def test_a_tall_sliver_counts_on_any_background():
+    with pytest.raises(AccuracyError, match="floats cannot place"):
+        fast.qsd(Diffusion(UNIT, kill="1 + 1e13 * (abs(x - 0.3) < 1e-13)"))
+    with pytest.raises(AccuracyError, match="floats cannot place"):
+        fast.qsd(GaussianKernel("x / 2 + 20 * (abs(x - 0.3) < 1e-13)", 1, (-10, 10)))

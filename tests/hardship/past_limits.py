@@ -147,6 +147,7 @@ JOBS = {
     "points of a joint matrix": lambda: fast.qsd(y.GaussianBoxKernel(lambda x: x[::-1], 1, [(0, 1000)] * 2)),
     "points of a product": lambda: fast.qsd(y.ProductKernel([y.GaussianKernel("x", 1, (0, 300))] * 3)).points,
     "points of a mesh": lambda: fast.qsd(y.Diffusion(y.Region([(0, 1)] * 2, level="1e-5 - abs(x - y)"))),
+    "axes of an ellipsoid": lambda: fast.qsd(y.Diffusion(y.Ellipsoid([1, 1e-7]))),
     "drift across a cell": lambda: fast.qsd(y.Diffusion(y.Box([(0, 1)]), drift=1e9)),
     "sigma": lambda: fast.qsd(y.Diffusion(y.Box([(0, 1)]), sigma=1e21)),
     "coordinates of a gas": lambda: fast.gas(y.Gas(cap="none"), np.zeros((2, 1)), np.full((2, 1), 1e150)),

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from yaglom.models.continuous.meshes import Continuum, Mesh, read_tolerance
-from yaglom.models.domains import Domain
+from yaglom.models.domains import Domain, Ellipsoid
 from yaglom.models.entries import Floats, Mask
 from yaglom.models.errors import InputError, SizeError
 from yaglom.models.expressions import read_positive
 from yaglom.models.fields import Field
 from yaglom.models.rationals import brief
 lazy from yaglom.models.continuous.grids.meshes import grid_meshes
+
+_MOST_ELONGATION = 1_000_000
 
 
 class Diffusion(Continuum):
@@ -56,6 +58,14 @@ class Diffusion(Continuum):
 
     def holds(self, points: Floats) -> Mask:
         return self.domain.contains(points)
+
+    def refuse_narrow_qsd(self) -> None:
+        """Between semi-axes a ≫ b it is about √(ab) wide, which past the limit is a cell or two of the largest mesh."""
+        if isinstance(self.domain, Ellipsoid) and self.domain.axes.max() > _MOST_ELONGATION * self.domain.axes.min():
+            raise SizeError(
+                f"{self.domain!r} is past the limit of {_MOST_ELONGATION:,} times as long as it is wide, "
+                "so no mesh resolves its QSD"
+            )
 
     def over_time(self) -> Self:
         model = copy.copy(self)

@@ -82,7 +82,7 @@ class Kernel(Continuum):
         kept = np.append(starts, [] if self.restart is None else self.restart)
         window, span = windows.cut_off(self.step, self.kill, self.interval, kept)
         shapers, cells = self.step.shapers(window)
-        breaks = find_breaks(shapers, window, self.tolerance, cells)
+        breaks = find_breaks(shapers, window, self.tolerance, cells, are_rates=False)
         frame = Frame(self, span, breaks.joined(find_breaks([self.kill], window, self.tolerance)))
         edges = panels.smooth_panels(self.step, self.kill, window, frame.breaks.places)
         if edges is None:

@@ -29,6 +29,8 @@ _SMOOTH, _PROMINENT = 1e-11, 0.1
 _NOISY = 1e-9
 # Meshes find anything wider than this share of the interval by themselves.
 _NARROW = 1 / 64
+# What is narrower or lower than this share may be the function's own rounding.
+_SLIVER = 1e-6
 
 
 class Breaks(NamedTuple):
@@ -48,20 +50,53 @@ class Breaks(NamedTuple):
 NO_BREAKS = Breaks(np.empty(0))
 
 
-def find_breaks(fields: Iterable[Field], window: Floats, tolerance: float | None, cells: int = SCAN_CELLS) -> Breaks:
+def find_breaks(
+    fields: Iterable[Field], window: Floats, tolerance: float | None, cells: int = SCAN_CELLS, are_rates: bool = True
+) -> Breaks:
+    """A spike in a rate acts through its integral. One in the law of a step may do anything, unless it is very low."""
     places, blur, grain = [np.empty(0)], 0.0, panels.grain(window)
     for field in fields:
         needed = _cells_needed(field, window, cells)
         if not needed or not len(marks := _apart(_landmarks(field, window, needed), 8 * grain)):
             continue
-        gaps = np.minimum(np.diff(marks, append=window[1]), marks - window[0])
-        if (blur := max(blur, 2 * grain / gaps.min())) > (allowed := tolerance or _MOST_BLUR):
+        edges = np.concatenate([window[:1], marks, window[1:]])
+        gaps, stakes = np.diff(edges), _stakes(field, edges, are_rates)
+        blurs = 2 * grain / gaps * stakes
+        if (blur := max(blur, blurs.max())) > (allowed := tolerance or _MOST_BLUR):
+            worst = blurs.argmax()
             raise AccuracyError(
-                f"{field.name} has a spike at {spell_point(marks[gaps.argmin()])} that is {gaps.min():.1e} wide, "
+                f"{field.name} has a spike at {spell_point(edges[worst])} that is {gaps[worst]:.1e} wide, "
                 f"and floats cannot place its edges to {allowed:g} of that"
             )
-        places += [marks, _graded(field, marks, window)]
+        if len(marks := marks[stakes[:-1] > _SMOOTH]):
+            places += [marks, _graded(field, marks, window)]
     return Breaks(_apart(np.concatenate(places), 8 * grain), blur)
+
+
+def _stakes(field: Field, edges: Floats, is_rate: bool) -> Floats:
+    """For each sliver between edges, its bump as a share of the function's integral nearby. Other cells have 1.
+
+    The function's own rounding, as that of (1 − cos x)/x² near 0, makes many slivers that hold next to nothing.
+    """
+    window, gaps, shares = edges[[0, -1]], np.diff(edges), np.linspace(0, 1, 5)
+    margin, length = panels.grain(window) / 2, window[1] - window[0]
+
+    def values_at(x: Floats) -> Floats:
+        return field.unchecked(x.clip(window[0] + margin, window[1] - margin).reshape(-1, 1)).reshape(*x.shape, -1)
+
+    lows, beside = edges[:-1, None], np.minimum(gaps, [np.roll(gaps, 1), np.roll(gaps, -1)]) / 2
+    around = np.column_stack([lows + gaps[:, None] * shares, edges[:-1] - beside[0], edges[1:] + beside[1]])
+    with np.errstate(all="ignore"):
+        heights = np.ptp(values_at(around), axis=1)
+        if is_rate:
+            nearby = lows + _NARROW * length * (shares - 0.38)
+            is_inside = (nearby > window[0]) & (nearby < window[1])
+            sizes = np.abs(values_at(nearby)).min(axis=1, where=is_inside[..., None], initial=np.inf)
+        else:
+            sizes = np.ptp(values_at(window[0] + length * shares), axis=0)
+            sizes = np.where(heights < _SLIVER * sizes, sizes, 0)
+        stakes = np.where(heights == 0, 0, heights * gaps[:, None] / (sizes * _NARROW * length)).max(axis=1)
+    return np.where(gaps < _SLIVER * length, np.fmin(stakes, 1), 1)
 
 
 def _cells_needed(field: Field, window: Floats, cells: int) -> int:

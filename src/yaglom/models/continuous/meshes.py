@@ -136,6 +136,9 @@ class Continuum(ABC):
         model.tolerance = tolerance
         return model
 
+    def refuse_narrow_qsd(self) -> None:  # noqa: B027
+        """Where the shape alone shows that no mesh can resolve the QSD."""
+
     def over_time(self) -> Continuum:
         """The model as `evolve` should mesh it."""
         return self

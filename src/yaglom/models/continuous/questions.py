@@ -98,6 +98,7 @@ def _require_return(mesh: Mesh) -> None:
 
 def qsd(solve: Solver, model: Continuum, start: Any = None) -> ContinuousQSD:
     begin = _Start(model, start)
+    model.refuse_narrow_qsd()
 
     def on(mesh: Mesh) -> Rung:
         _require_return(mesh)
@@ -146,6 +147,8 @@ def stationary(solve: Solver, model: Continuum, start: Any = None) -> Continuous
 
 
 def eigenfunction(solve: Solver, model: Continuum) -> ContinuousEigenfunction:
+    model.refuse_narrow_qsd()
+
     def on(mesh: Mesh) -> Rung:
         _require_return(mesh)
         found = solve(mesh.chain)
