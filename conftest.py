@@ -7,7 +7,7 @@ import tempfile
 
 from hypothesis import HealthCheck, settings
 
-# numba's cache misses edits to a callee in another file, so each run compiles afresh. Workers inherit the folder.
+# Each run compiles afresh, since numba's cache ignores settings such as bounds checks. Workers inherit the folder.
 if "NUMBA_CACHE_DIR" not in os.environ:
     os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(prefix="yaglom-numba-")
     atexit.register(shutil.rmtree, os.environ["NUMBA_CACHE_DIR"], ignore_errors=True)

@@ -1,7 +1,7 @@
 """Time the chain solvers beside their peers, and print Markdown tables. Run it on an idle machine: make bench
 
 yaglom's times include building the `Chain` from the same matrix that the peer gets. Each side's answer is compared with
-a closed form or with the oracle.
+a closed form or with a vector that is refined in long doubles.
 """
 
 import json
@@ -38,8 +38,16 @@ def compare(job, peer_name, peer, ours, truth, target, repeats=(3, 9)):
     row(job, peer_name, spell(peer_time), spell(our_time), f"{peer_time / our_time:.3g}×", target, *errors)
 
 
-def certified_law(chain):
-    return oracle.qsd(chain, digits=15, guess=fast.qsd(chain)).distribution.astype(float)
+def refined_law(Q):
+    """LAPACK's left vector after Newton's steps with residuals in long doubles. The oracle would take minutes."""
+    law = np.real(leading_left_vector(Q)).astype(np.longdouble)
+    law /= law.sum()
+    value = (law @ Q).sum()
+    jacobian = np.block([[Q.T - value * np.eye(len(Q)), -law[:, None]], [np.ones(len(Q)), 0]]).astype(float)
+    for _ in range(3):
+        step = linalg.solve(jacobian, np.append(value * law - law @ Q, 0).astype(float))
+        law, value = law + step[:-1], value + step[-1]
+    return law.astype(float)
 
 
 def reversible(weights):
@@ -77,17 +85,17 @@ def against_peers():
             lambda P=P: quantecon.gth_solve(P),
             lambda P=P: fast.stationary(Chain.from_probabilities(P)).distribution,
             truth,
-            "12×",
+            "20×",
         )
     for name, shape in (("wide", (0.8, 1, 4)), ("narrow", (1, 0.1, 4))):
         Q = gaussian_kernel(2000, *shape)
-        truth, job = certified_law(Chain.from_probabilities(Q)), f"QSD, {name} Gaussian kernel, n=2000"
+        truth, job = refined_law(Q), f"QSD, {name} Gaussian kernel, n=2000"
 
         def ours(Q=Q):
             return fast.qsd(Chain.from_probabilities(Q)).distribution
 
         compare(job, "`scipy.linalg.eig`", lambda Q=Q: leading_left_vector(Q), ours, truth, "50×", (2, 40))
-        compare(job, "`eigs`", lambda Q=Q: eigs(Q.T, k=1)[1][:, 0], ours, truth, "1×", (40, 40))
+        compare(job, "`eigs`", lambda Q=Q: eigs(Q.T, k=1)[1][:, 0], ours, truth, "2×", (40, 40))
         built = Chain.from_probabilities(Q)
         compare(
             "The same, with the `Chain` built already",
@@ -95,7 +103,7 @@ def against_peers():
             lambda Q=Q: eigs(Q.T, k=1)[1][:, 0],
             lambda chain=built: fast.qsd(chain).distribution,
             truth,
-            "1×",
+            "2×",
             (40, 40),
         )
     A, truth = grid(500)
@@ -105,7 +113,7 @@ def against_peers():
         lambda: eigs(A.T, k=1, sigma=0)[1][:, 0],
         lambda: fast.qsd(Chain.from_rates(A)).distribution,
         truth,
-        "2×",
+        "4×",
     )
     Q = np.random.default_rng(1).random((100, 100)) / 100
 

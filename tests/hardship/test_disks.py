@@ -86,3 +86,16 @@ def test_a_report_that_cannot_be_written_is_an_error(options):
         command = [sys.executable, "-m", "yaglom", "statements", *options]
         run = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (run.returncode, run.stderr) == (2, "error: [Errno 28] No space left on device\n")
+
+
+def test_an_upgrade_of_a_callee_is_not_hidden_by_compiled_code(tmp_path):
+    shutil.copytree(yaglom.__path__[0], tmp_path / "yaglom", ignore=shutil.ignore_patterns("__pycache__"))
+    callee, folder = tmp_path / "yaglom/fast/callee.py", tmp_path / "compiled"
+    (tmp_path / "yaglom/fast/caller.py").write_text(
+        "from yaglom.fast.callee import compiled, twice\n@compiled\ndef call(x):\n    return twice(x)\n"
+    )
+    for factor in (2, 3):
+        callee.write_text(KERNEL.replace("2 *", f"{factor} *"))
+        code = "from yaglom.fast.caller import call; print(call(1))"
+        assert python(code, tmp_path, NUMBA_CACHE_DIR=str(folder)) == [str(factor)]
+        assert list(folder.rglob("caller*.nbc"))
