@@ -52,14 +52,24 @@ def leaps_if_quicker(request: Request, class_rates: Floats) -> Leaps | None:
     ring = _square(rates / pace + np.eye(*rates.shape) * np.maximum(1 - totals / pace, 0)[:, None])
     ticks = _powers(_over_a_tick(ring), TICKS)
     strides = _powers(ticks[-1], STRIDES)[:, :-1, :-1]
-    law = request.start @ strides[min(STRIDES, math.ceil(pace * until / (TICK * TICKS)))]
-    law /= law.sum()
+    law = _usual_law(request.start, strides[1], pace * until / (TICK * TICKS))
     # A death takes two leaps: one for the particle that is copied, and one for its copy.
     leaps = until * (2 * law @ rates[:, -1] + pace / HORIZON) + len(request.times)
     rings = until * (pace if is_steady else law @ totals)
     if setup_cost + _LEAP_COST * max(1, math.log2(size) / 10) * leaps >= ring_cost * rings:
         return None
     return Leaps(pace, *map(alias_rows, (ring[:-1], ticks[:-1, :-1], strides, _rings_survived(ring))))
+
+
+def _usual_law(start: Floats, stride: Floats, count: float) -> Floats:
+    """Roughly the mean law of survivors over `count` strides, which may be far from their law after a few."""
+    law = mean = start / start.sum()
+    for _ in range(max(1, math.ceil(math.log2(count)))):
+        if not (later := law @ stride).any():
+            break
+        law, stride = later / later.sum(), stride / stride.max()
+        mean, stride = (mean + law) / 2, stride @ stride
+    return mean
 
 
 def _square(rows: Floats) -> Floats:

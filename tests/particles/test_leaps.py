@@ -73,3 +73,9 @@ def test_other_jobs_do_not_leap(change):
     job = {"model": sis(20, 3), "start": {9: 1000}, "n_min": 1000, "n_max": 1000, "times": 1000}
     assert job_for(read_request(**job)).leaps
     assert not job_for(read_request(**job | change)).leaps
+
+
+def test_particles_that_settle_in_slow_states_do_not_leap():
+    rates = np.logspace(0, 6, 20)
+    chain = Chain.from_rates(np.diag(rates[:-1], 1) + np.diag(rates[1:], -1), kill=0.5)
+    assert not job_for(read_request(chain, [50] * 20, 1000, 1000, 500)).leaps
