@@ -254,7 +254,12 @@ ROWS = {
     "evolve, epidemic": (epidemic, (10, 200, 2_000), evolve(1_000)[0], EXPONENTIAL),
     "semigroup, random graph": (random_graph, USUAL, *SEMIGROUP),
     "mixing, random graph": (random_graph, (10, 30, 300), mixing, None),
-    "load, Matrix Market": (written(".mtx"), USUAL, yaglom.load, ("`mmread`", lambda path: io.mmread(path, spmatrix=False))),
+    "load, Matrix Market": (
+        written(".mtx"),
+        USUAL,
+        yaglom.load,
+        ("`mmread`", lambda path: io.mmread(path, spmatrix=False)),
+    ),
     "load, PRISM": (written(".tra"), USUAL, yaglom.load, ("`loadtxt`", lambda path: np.loadtxt(path, skiprows=2))),
     "load, PRISM with one entry": (nearly_empty, (10, 10**6, 10**7), yaglom.load, None),
     "load, CSV": (
