@@ -12,7 +12,7 @@ from yaglom.fast.marching import March, sparse_if_cheaper
 from yaglom.fast.quasi_stationary import decay_rate, eigenfunction, long_run, qsd, spread
 from yaglom.fast.small_evolution import small_laws
 from yaglom.fast.spectrum import Spectrum
-from yaglom.fast.squaring import refuse_past_range, squares
+from yaglom.fast.squaring import MAX_SQUARED_STATES, refuse_past_range, squares
 from yaglom.fast.wide import Scalar, Wide, scalar, scalars
 from yaglom.models.chain import Chain
 from yaglom.models.continuous import questions
@@ -119,21 +119,40 @@ class _Flow:
                 if self._has_settled(march.vector):
                     found += [self._decayed(march.vector, duration) for duration in durations]
                 elif is_stuck:
-                    found += self._by_squaring(march.vector, durations)
+                    found += self._by_scouting(times[len(found) :]) or self._by_squaring(march.vector, durations)
         return found + late
 
     def _late(self, times: list[Rational]) -> list[Moment]:
         """The last of the times, as many as are provably past the mixing of a single class."""
-        classes, found = self.block.chain.classes, list[Moment]()
-        number = int(classes.of[self.block.members[0]])
-        if not classes.sizes[number] == self.block.size > 1 or self._limit is None or self._limit.period > 1:
+        late = self._late_times
+        return self._settled([time for time in times if scalar(time) >= late.settling_time]) if late else []
+
+    def _by_scouting(self, times: list[Rational]) -> list[Moment]:
+        """All the times or none. Steps too many to trust for ten digits can still show that the law has settled."""
+        late = self._late_times if self.block.size > MAX_SQUARED_STATES else None
+        found = self._settled(times) if late and late.error <= FAST_TOLERANCE / 2 else []
+        # A slow mode too faint to see could still outweigh a small extinction.
+        if len(found) < len(times) or found[0].mass > 0.99 * self.begin[:-1].sum():
             return []
-        late = LateTimes(self._spectrum, number, self.begin[:-1])
+        return found if any(map(self._has_settled, self.march.scout(times[0]))) else []
+
+    def _settled(self, times: list[Rational]) -> list[Moment]:
+        """The last of the times, as many as the eigenvectors can give."""
+        late, found = self._late_times, list[Moment]()
+        assert late is not None
         for time in map(scalar, reversed(times)):
-            if time < late.settling_time or (masses := late.masses(time)) is None:
+            if (masses := late.masses(time)) is None:
                 break
             found.append(Moment(late.law, masses[0], self.begin.at(-1) + masses[1]))
         return found[::-1]
+
+    @cached_property
+    def _late_times(self) -> LateTimes | None:
+        classes = self.block.chain.classes
+        number = int(classes.of[self.block.members[0]])
+        if not classes.sizes[number] == self.block.size > 1 or self._limit is None or self._limit.period > 1:
+            return None
+        return LateTimes(self._spectrum, number, self.begin[:-1])
 
     def _by_squaring(self, vector: Wide, durations: list[Rational]) -> list[Moment]:
         for power, elapsed, done in squares(self.stepper, vector, durations):

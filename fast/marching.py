@@ -1,5 +1,6 @@
 """Carrying a vector on by steps or by leaps, whichever is cheaper, until squaring would be cheaper than both."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from yaglom.models.rationals import ZERO, Rational
 # Each step may lose half a unit in the last place, always in the same direction.
 MAX_STEPS = 1_000_000
 MAX_WORK = 1e11
+_MOST_SCOUTING_STEPS = 20_000_000
 _STEPS_IN_A_LEAP = 50
 _MOST_FACTOR_ENTRIES = 20_000_000
 _FIRST_STRIDE = 256
@@ -71,6 +73,17 @@ class March:
             return False
         self._before = self.vector, self.now
         return self._leap(remaining) or self._stride(remaining, most_steps)
+
+    def scout(self, until: Rational) -> Iterator[Wide]:
+        """Later vectors before `until`, by more steps than `move` trusts. The march itself stays where it is."""
+        stepper, vector, now = self.stepper, self.vector, self.now
+        stride, most_work = power_of_two_below(MAX_STEPS / 8 / stepper.rate), stepper.work + MAX_WORK
+        while (now := now + stride) <= until and stepper.steps < _MOST_SCOUTING_STEPS:
+            if (
+                moved := stepper.advance(vector, scalar(stride), (most_work - stepper.work) / stepper.step_work)
+            ) is None:
+                return
+            yield (vector := moved)
 
     def _leaps_may_arrive(self, steps_left: float, work_left: float) -> bool:
         """Whatever factor all entries have just shrunk by, they will do so again, and that keeps leaps short."""

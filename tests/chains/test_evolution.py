@@ -174,6 +174,16 @@ def test_a_product_loses_no_entry(seed, size, spread):
         assert abs(Wide(found[row]).at(column) - true) <= 1e-14 * true
 
 
+def test_untrusted_steps_can_show_that_the_law_has_settled(only, monkeypatch):
+    only("settling", most_steps=2_000)
+    monkeypatch.setattr(evolution, "MAX_SQUARED_STATES", 0)
+    chain = killed_walk(40, 1, 1, time="continuous")
+    assert_right("evolve", chain, 3, [4_000, 10**5])
+    # The law has not settled by this time, so only squares, which are shut off, could give it.
+    with pytest.raises(NameError, match="squares"):
+        fast.evolve(chain, 3, 1_200)
+
+
 def test_a_large_chain_that_neither_settles_nor_leaps_is_refused(monkeypatch):
     monkeypatch.setattr(marching, "MAX_STEPS", 1_000)
     with pytest.raises(SizeError, match="earlier time"):
